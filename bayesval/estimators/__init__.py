@@ -1,0 +1,1 @@
+"""Ways to estimate a failure probability, one module each, all behind `interface`."""

@@ -1,0 +1,1 @@
+"""Text, plots and the report. They read a result's DataTree and compute no statistics."""

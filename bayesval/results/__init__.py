@@ -1,0 +1,1 @@
+"""What results share: the uncertain number, the verdict, saving and loading."""

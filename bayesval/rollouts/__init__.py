@@ -1,0 +1,1 @@
+"""The one table of rollouts, and its sources: simulators, journals and log files."""

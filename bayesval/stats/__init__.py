@@ -1,0 +1,1 @@
+"""Posteriors and diagnostics on plain arrays. Imports neither PyMC nor Matplotlib."""

@@ -1,0 +1,1 @@
+"""Example systems. Each is also a study file that `bayesval run` takes."""
