@@ -1,0 +1,246 @@
+"""Posteriors of a metric's mean, standard deviation, quantiles and CVaR.
+
+The Bayesian bootstrap (Rubin, 1981) gives each independent unit an Exp(1) weight. Alone it
+believes that nothing lies beyond the sample, so its intervals are too narrow wherever few
+rollouts decide. Here each end of the sample gains an unseen unit, placed on an exponential tail
+fitted to the outermost values. For a flag they sit at 0 and 1, which gives the exact Beta.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from bayesval.errors import InputError, unknown_name
+from bayesval.stats.arrays import Floats, Ints
+from bayesval.stats.findings import Finding, Severity
+
+type Tail = Literal["lower", "upper"]
+
+MAX_BLOCKS = 1000
+OUTERMOST = 10
+"""How many units at each end set the scale of the unseen tail."""
+THIN_TAIL = 10
+"""With fewer units than this in a tail, its statistics rest on the extrapolation."""
+
+
+@dataclass(frozen=True)
+class Statistic:
+    """The sample's own value, and posterior draws of the population's."""
+
+    estimate: float
+    draws: Floats
+    findings: tuple[Finding, ...] = ()
+
+    def __neg__(self) -> "Statistic":
+        return replace(self, estimate=-self.estimate, draws=-self.draws)
+
+
+class Bootstrap:
+    """Random weights for `units` independent units: rollouts, or scenarios that were repeated.
+
+    Samples made from one bootstrap share each unit's weight, so their draws are paired.
+    """
+
+    def __init__(self, units: int, rng: np.random.Generator, draws: int = 4000) -> None:
+        # Many units share a weight in random blocks. The spread of the block means carries the
+        # same information, and the cost no longer grows as units × draws.
+        self.blocks: Ints = rng.permutation(units) % MAX_BLOCKS
+        self.weights: Floats = rng.standard_exponential((draws, min(units, MAX_BLOCKS)))
+        self.rng = rng
+
+    def sample(
+        self, values: Floats, *, units: Ints | None = None, weights: Floats | None = None
+    ) -> "MetricSample":
+        """One metric's values, which may be infinite but not NaN.
+
+        `units` gives each row's unit (by default row i is unit i). `weights` are importance
+        weights, environment over proposal, not normalised.
+        """
+        values = np.asarray(values, dtype=float)
+        units = np.arange(len(values)) if units is None else units
+        weights = np.ones(len(values)) if weights is None else weights
+        order = np.argsort(values, kind="stable")
+        return MetricSample(
+            values[order],
+            weights[order],
+            self.blocks[units[order]],
+            unit_size=len(values) / np.count_nonzero(np.bincount(units)),
+            ends=(0.0, 1.0) if np.isin(values, (0, 1)).all() else None,
+            bootstrap=self,
+        )
+
+
+@dataclass(frozen=True)
+class MetricSample:
+    """Values in rising order, with what is needed to draw their statistics."""
+
+    values: Floats
+    weights: Floats
+    blocks: Ints
+    unit_size: float
+    ends: tuple[float, float] | None
+    """The only two values possible, for a flag."""
+    bootstrap: Bootstrap
+
+    def __neg__(self) -> "MetricSample":
+        return replace(
+            self,
+            values=-self.values[::-1],
+            weights=self.weights[::-1],
+            blocks=self.blocks[::-1],
+            ends=self.ends and (-self.ends[1], -self.ends[0]),
+        )
+
+    def mean(self) -> Statistic:
+        if (infinite := self.values[np.isinf(self.values)]).size:
+            if infinite[0] != infinite[-1]:
+                raise InputError("The values include both -inf and +inf, so they have no mean.")
+            return self._certain(infinite[0])
+        centre = float(np.average(self.values, weights=self.weights))
+        return Statistic(centre, centre + self._moments(centre)[0])
+
+    def std(self) -> Statistic:
+        if np.isinf(self.values).any():
+            return self._certain(np.inf)
+        centre = float(np.average(self.values, weights=self.weights))
+        first, second = self._moments(centre)
+        variance = np.average((self.values - centre) ** 2, weights=self.weights)
+        unbiased = variance * len(self.values) / max(len(self.values) - 1, 1)
+        return Statistic(float(np.sqrt(unbiased)), np.sqrt(np.maximum(second - first**2, 0)))
+
+    def quantile(self, q: float) -> Statistic:
+        if not 0 < q < 1:
+            raise InputError(f"q must lie strictly between 0 and 1, not {q!r}. For 5%, give 0.05.")
+        if q > 0.5:
+            # Importance weights are trustworthy only when summed from the near end.
+            return -(-self).quantile(1 - q)
+        levels, ranks = self._levels_near(q)
+        total, unseen, beyond = self._unseen_tail(q)
+        below = self._below(levels[ranks], self.weights) / total[:, None]
+        below += unseen[:, None] * (beyond[:, None] <= levels[ranks])
+        after = np.minimum((below < q).sum(axis=1), len(ranks) - 1)
+        before, rows = np.maximum(after - 1, 0), np.arange(len(after))
+        rise = np.maximum(below[rows, after] - below[rows, before], np.finfo(float).tiny)
+        share = np.clip(q - below[rows, before], 0, rise) / rise
+        rank = np.ceil(ranks[before] + share * (ranks[after] - ranks[before])).astype(int)
+        draws = np.where(unseen >= q, beyond, levels[rank])
+        return Statistic(self._sample_quantile(q), draws, self._thin_tail(q))
+
+    def cvar(self, alpha: float = 0.05, tail: Tail = "lower") -> Statistic:
+        """The mean of the worst `alpha` share, splitting the rollout that straddles its edge."""
+        check_tail(alpha, tail)
+        if tail == "upper":
+            return -(-self).cvar(alpha)
+        if alpha == 1:
+            return self.mean()
+        edge = self.values[self._rank(alpha)]
+        if np.isinf(self.values[0]):
+            return self._certain(self.values[0])
+        if np.isinf(edge):
+            return self._certain(edge)
+
+        # CVaR = max over t of t - E[(t - X)+] / alpha (Rockafellar and Uryasev, 2000).
+        levels, ranks = self._levels_near(alpha)
+        t = levels[ranks][np.isfinite(levels[ranks])]
+        offsets = np.where(np.isfinite(self.values), self.values - edge, 0)
+        total, unseen, beyond = self._unseen_tail(alpha)
+        mass = self._below(t, self.weights) / total[:, None]
+        shortfall = (t - edge) * mass - self._below(t, self.weights * offsets) / total[:, None]
+        shortfall += unseen[:, None] * np.maximum(t - beyond[:, None], 0)
+        draws = np.where(unseen >= alpha, beyond, (t - shortfall / alpha).max(axis=1))
+        if np.isinf(self.values[-1]):
+            draws[mass[:, -1] + unseen < alpha] = np.inf
+        estimate = edge + np.mean(self.weights * np.minimum(offsets, 0)) / alpha
+        return Statistic(float(estimate), draws, self._thin_tail(alpha))
+
+    def _certain(self, value: float) -> Statistic:
+        return Statistic(float(value), np.full(len(self.bootstrap.weights), value))
+
+    def _total(self, column: Floats) -> Floats:
+        """Each draw's weighted sum of a column."""
+        weights = self.bootstrap.weights
+        return weights @ np.bincount(self.blocks, column, minlength=weights.shape[1])
+
+    def _below(self, levels: Floats, column: Floats) -> Floats:
+        """Each draw's weighted sum of a column over the rows at or below each level."""
+        shape = (self.bootstrap.weights.shape[1], len(levels) + 1)
+        cells = self.blocks * shape[1] + np.searchsorted(levels, self.values)
+        sums = np.bincount(cells, column, minlength=shape[0] * shape[1]).reshape(shape)
+        return self.bootstrap.weights @ sums[:, :-1].cumsum(axis=1)
+
+    def _moments(self, centre: float) -> tuple[Floats, Floats]:
+        offsets = self.values - centre
+        sums = np.array([self._total(self.weights * offsets**power) for power in range(3)])
+        for sign, side in ((1, self), (-1, -self)):
+            offset = sign * side._beyond(1.0) - centre
+            sums += self._unseen_weight(1.0 if self.ends else 0.5) * offset ** np.c_[0:3]
+        return sums[1] / sums[0], sums[2] / sums[0]
+
+    def _unseen_weight(self, units: float) -> Floats:
+        draws = len(self.bootstrap.weights)
+        return self.unit_size * self.bootstrap.rng.standard_gamma(units, draws)
+
+    def _unseen_tail(self, share: float) -> tuple[Floats, Floats, Floats]:
+        """Each draw's total weight, the unseen lower unit's share of it, and that unit's value."""
+        heaviest = self.weights[: self._rank(share) + 1].max()
+        low, high = self._unseen_weight(1.0), self._unseen_weight(1.0)
+        total = self._total(np.ones(len(self.values))) + low + high
+        unseen = heaviest * low / total
+        depth = np.log(np.maximum(unseen / share, 1))
+        return total, unseen, self._beyond(heaviest, depth)
+
+    def _beyond(self, weight: float, depth: Floats | float = 0.0) -> Floats:
+        """Where an unseen rollout of this weight might lie, `depth` e-folds into the lower tail."""
+        rng, draws = self.bootstrap.rng, len(self.bootstrap.weights)
+        finite = np.isfinite(self.values)
+        if np.isinf(self.values[0]):
+            return np.full(draws, self.values[0])
+        if self.ends:
+            return np.full(draws, self.ends[0])
+        values, weights = self.values[finite], self.weights[finite]
+        marks = weight * np.array([1, 1 + OUTERMOST * self.unit_size])
+        end, inner = np.minimum(np.searchsorted(weights.cumsum(), marks), len(values) - 1)
+        if inner == 0:
+            return np.full(draws, values[0])
+        excess = np.average(values[inner] - values[:inner], weights=weights[:inner])
+        count = np.clip(inner / self.unit_size, 1, OUTERMOST)
+        scale = excess * count / rng.standard_gamma(count, draws)
+        beyond: Floats = values[end] - scale * (rng.standard_exponential(draws) + depth)
+        return beyond
+
+    def _rank(self, share: float) -> int:
+        """The first row at which the weight so far reaches this share of the population."""
+        needed = share * len(self.values) * (1 - 1e-12)
+        return min(int(np.searchsorted(self.weights.cumsum(), needed)), len(self.values) - 1)
+
+    def _levels_near(self, share: float) -> tuple[Floats, Ints]:
+        """The distinct values, and a choice of them that is densest around a quantile."""
+        levels = np.unique(self.values)
+        steps = np.geomspace(1, len(levels), 64).round().astype(int)
+        centre = np.searchsorted(levels, self.values[self._rank(share)])
+        return levels, np.unique(np.clip(centre + np.r_[-steps, 0, steps], 0, len(levels) - 1))
+
+    def _sample_quantile(self, q: float) -> float:
+        if (self.weights == 1).all() and np.isfinite(self.values).all():
+            return float(np.quantile(self.values, q))
+        return float(self.values[self._rank(q)])
+
+    def _thin_tail(self, share: float) -> tuple[Finding, ...]:
+        weights = self.weights[: self._rank(share) + 1]
+        count = share * len(self.values) * weights.sum() / (weights**2).sum() / self.unit_size
+        if count >= THIN_TAIL * (1 - 1e-9):
+            return ()
+        message = (
+            f"Too few rollouts for a tail of {share:.3g}: it holds {count:.2g} independent ones, "
+            "so its interval rests on extrapolation and is widened on the bad side."
+        )
+        remedy = f"About {THIN_TAIL / share:,.0f} plain rollouts would fill it."
+        return (Finding("thin_tail", Severity.WARNING, message, remedy, count, THIN_TAIL),)
+
+
+def check_tail(alpha: float, tail: str) -> None:
+    if not 0 < alpha <= 1:
+        raise InputError(f"alpha is the tail's share, above 0 and at most 1, not {alpha!r}.")
+    if tail not in ("lower", "upper"):
+        raise InputError(unknown_name("tail", tail, ("lower", "upper")))
