@@ -2,8 +2,8 @@
 
 The Bayesian bootstrap (Rubin, 1981) gives each independent unit an Exp(1) weight. Alone it
 believes that nothing lies beyond the sample, so its intervals are too narrow wherever few
-rollouts decide. Here each end of the sample gains an unseen unit, placed on an exponential tail
-fitted to the outermost values. For a flag they sit at 0 and 1, which gives the exact Beta.
+rollouts decide. Here each draw gains an unseen unit beyond one end of the sample, on a tail scaled
+to the outermost values. A flag gains one at 0 and one at 1, which gives the exact Beta.
 """
 
 from dataclasses import dataclass, replace
@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 
 from bayesval.errors import InputError, unknown_name
-from bayesval.stats.arrays import Floats, Ints
+from bayesval.stats.arrays import Array, Floats, Ints
 from bayesval.stats.findings import Finding, Severity
 
 type Tail = Literal["lower", "upper"]
@@ -20,6 +20,8 @@ type Tail = Literal["lower", "upper"]
 MAX_BLOCKS = 1000
 OUTERMOST = 10
 """How many units at each end set the scale of the unseen tail."""
+HEAVIEST_SHAPE = 0.5
+"""The unseen tail is generalised Pareto: between exponential and the edge of finite variance."""
 THIN_TAIL = 10
 """With fewer units than this in a tail, its statistics rest on the extrapolation."""
 
@@ -50,14 +52,16 @@ class Bootstrap:
         self.rng = rng
 
     def sample(
-        self, values: Floats, *, units: Ints | None = None, weights: Floats | None = None
+        self, values: Array, *, units: Ints | None = None, weights: Floats | None = None
     ) -> "MetricSample":
         """One metric's values, which may be infinite but not NaN.
 
         `units` gives each row's unit (by default row i is unit i). `weights` are importance
         weights, environment over proposal, not normalised.
         """
-        values = np.asarray(values, dtype=float)
+        binary = bool(np.isin(values, (0, 1)).all())
+        is_flag = binary and (values.dtype == bool or values.min() < values.max())
+        values = values.astype(float)
         units = np.arange(len(values)) if units is None else units
         weights = np.ones(len(values)) if weights is None else weights
         order = np.argsort(values, kind="stable")
@@ -66,7 +70,8 @@ class Bootstrap:
             weights[order],
             self.blocks[units[order]],
             unit_size=len(values) / np.count_nonzero(np.bincount(units)),
-            ends=(0.0, 1.0) if np.isin(values, (0, 1)).all() else None,
+            ends=(0.0, 1.0) if binary else None,
+            is_flag=is_flag,
             bootstrap=self,
         )
 
@@ -80,7 +85,8 @@ class MetricSample:
     blocks: Ints
     unit_size: float
     ends: tuple[float, float] | None
-    """The only two values possible, for a flag."""
+    """The only two values seen, where the metric may be a flag."""
+    is_flag: bool
     bootstrap: Bootstrap
 
     def __neg__(self) -> "MetricSample":
@@ -172,19 +178,22 @@ class MetricSample:
     def _moments(self, centre: float) -> tuple[Floats, Floats]:
         offsets = self.values - centre
         sums = np.array([self._total(self.weights * offsets**power) for power in range(3)])
-        for sign, side in ((1, self), (-1, -self)):
-            offset = sign * side._beyond(1.0) - centre
-            sums += self._unseen_weight(1.0 if self.ends else 0.5) * offset ** np.c_[0:3]
+        beyond = (self._beyond(1.0), -(-self)._beyond(1.0))
+        for weight, value in zip(self._unseen_weights(), beyond, strict=True):
+            sums += weight * (value - centre) ** np.c_[0:3]
         return sums[1] / sums[0], sums[2] / sums[0]
 
-    def _unseen_weight(self, units: float) -> Floats:
-        draws = len(self.bootstrap.weights)
-        return self.unit_size * self.bootstrap.rng.standard_gamma(units, draws)
+    def _unseen_weights(self) -> Floats:
+        """Each draw's weight below the sample and above it: both for a flag, else one of them."""
+        rng, draws = self.bootstrap.rng, len(self.bootstrap.weights)
+        weights = self.unit_size * rng.standard_exponential((2, draws))
+        present = self.is_flag | (rng.integers(2, size=draws) == np.c_[0:2])
+        return np.where(present, weights, 0.0)
 
     def _unseen_tail(self, share: float) -> tuple[Floats, Floats, Floats]:
         """Each draw's total weight, the unseen lower unit's share of it, and that unit's value."""
         heaviest = self.weights[: self._rank(share) + 1].max()
-        low, high = self._unseen_weight(1.0), self._unseen_weight(1.0)
+        low, high = self._unseen_weights()
         total = self._total(np.ones(len(self.values))) + low + high
         unseen = heaviest * low / total
         depth = np.log(np.maximum(unseen / share, 1))
@@ -206,7 +215,9 @@ class MetricSample:
         excess = np.average(values[inner] - values[:inner], weights=weights[:inner])
         count = np.clip(inner / self.unit_size, 1, OUTERMOST)
         scale = excess * count / rng.standard_gamma(count, draws)
-        beyond: Floats = values[end] - scale * (rng.standard_exponential(draws) + depth)
+        shape = rng.uniform(0, HEAVIEST_SHAPE, draws)
+        reach = np.expm1(shape * (rng.standard_exponential(draws) + depth)) / shape
+        beyond: Floats = values[end] - scale * reach
         return beyond
 
     def _rank(self, share: float) -> int:
