@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 
 from bayesval.errors import InputError, unknown_name
-from bayesval.stats.arrays import Array, Floats, Ints
+from bayesval.stats.arrays import Array, Flags, Floats, Ints
 from bayesval.stats.findings import Finding, Severity
 
 type Tail = Literal["lower", "upper"]
@@ -52,26 +52,32 @@ class Bootstrap:
         self.rng = rng
 
     def sample(
-        self, values: Array, *, units: Ints | None = None, weights: Floats | None = None
+        self,
+        values: Array,
+        *,
+        units: Ints | None = None,
+        weights: Floats | None = None,
+        where: Flags | None = None,
     ) -> "MetricSample":
         """One metric's values, which may be infinite but not NaN.
 
-        `units` gives each row's unit (by default row i is unit i). `weights` are importance
-        weights, environment over proposal, not normalised.
+        `units` gives each row's unit (by default row i is unit i); units count equally, however
+        often each was repeated. `weights` are importance weights, environment over proposal, not
+        normalised. `where` conditions on some of the rows.
         """
-        binary = bool(np.isin(values, (0, 1)).all())
-        is_flag = binary and (values.dtype == bool or values.min() < values.max())
-        values = values.astype(float)
         units = np.arange(len(values)) if units is None else units
-        weights = np.ones(len(values)) if weights is None else weights
-        order = np.argsort(values, kind="stable")
+        shares = 1 / np.bincount(units)[units]
+        rows = np.arange(len(values)) if where is None else np.flatnonzero(where)
+        rows = rows[np.argsort(values[rows], kind="stable")]
+        values = values[rows]
+        binary = bool(np.isin(values, (0, 1)).all())
         return MetricSample(
-            values[order],
-            weights[order],
-            self.blocks[units[order]],
-            unit_size=len(values) / np.count_nonzero(np.bincount(units)),
+            values.astype(float),
+            weights=(shares if weights is None else shares * weights)[rows],
+            shares=shares[rows],
+            blocks=self.blocks[units[rows]],
             ends=(0.0, 1.0) if binary else None,
-            is_flag=is_flag,
+            is_flag=binary and bool(values.dtype == bool or values[0] < values[-1]),
             bootstrap=self,
         )
 
@@ -82,8 +88,9 @@ class MetricSample:
 
     values: Floats
     weights: Floats
+    shares: Floats
+    """How much of a unit each row is."""
     blocks: Ints
-    unit_size: float
     ends: tuple[float, float] | None
     """The only two values seen, where the metric may be a flag."""
     is_flag: bool
@@ -94,6 +101,7 @@ class MetricSample:
             self,
             values=-self.values[::-1],
             weights=self.weights[::-1],
+            shares=self.shares[::-1],
             blocks=self.blocks[::-1],
             ends=self.ends and (-self.ends[1], -self.ends[0]),
         )
@@ -157,7 +165,7 @@ class MetricSample:
         draws = np.where(unseen >= alpha, beyond, (t - shortfall / alpha).max(axis=1))
         if np.isinf(self.values[-1]):
             draws[mass[:, -1] + unseen < alpha] = np.inf
-        estimate = edge + np.mean(self.weights * np.minimum(offsets, 0)) / alpha
+        estimate = edge + self.weights @ np.minimum(offsets, 0) / (alpha * self.shares.sum())
         return Statistic(float(estimate), draws, self._thin_tail(alpha))
 
     def _certain(self, value: float) -> Statistic:
@@ -186,15 +194,15 @@ class MetricSample:
     def _unseen_weights(self) -> Floats:
         """Each draw's weight below the sample and above it: both for a flag, else one of them."""
         rng, draws = self.bootstrap.rng, len(self.bootstrap.weights)
-        weights = self.unit_size * rng.standard_exponential((2, draws))
+        weights = rng.standard_exponential((2, draws))
         present = self.is_flag | (rng.integers(2, size=draws) == np.c_[0:2])
         return np.where(present, weights, 0.0)
 
     def _unseen_tail(self, share: float) -> tuple[Floats, Floats, Floats]:
         """Each draw's total weight, the unseen lower unit's share of it, and that unit's value."""
-        heaviest = self.weights[: self._rank(share) + 1].max()
+        heaviest = (self.weights / self.shares)[: self._rank(share) + 1].max()
         low, high = self._unseen_weights()
-        total = self._total(np.ones(len(self.values))) + low + high
+        total = self._total(self.shares) + low + high
         unseen = heaviest * low / total
         depth = np.log(np.maximum(unseen / share, 1))
         return total, unseen, self._beyond(heaviest, depth)
@@ -208,12 +216,12 @@ class MetricSample:
         if self.ends:
             return np.full(draws, self.ends[0])
         values, weights = self.values[finite], self.weights[finite]
-        marks = weight * np.array([1, 1 + OUTERMOST * self.unit_size])
+        marks = weight * np.array([self.shares.min(), 1 + OUTERMOST])
         end, inner = np.minimum(np.searchsorted(weights.cumsum(), marks), len(values) - 1)
         if inner == 0:
             return np.full(draws, values[0])
         excess = np.average(values[inner] - values[:inner], weights=weights[:inner])
-        count = np.clip(inner / self.unit_size, 1, OUTERMOST)
+        count = np.clip(self.shares[finite][:inner].sum(), 1, OUTERMOST)
         scale = excess * count / rng.standard_gamma(count, draws)
         shape = rng.uniform(0, HEAVIEST_SHAPE, draws)
         reach = np.expm1(shape * (rng.standard_exponential(draws) + depth)) / shape
@@ -222,7 +230,7 @@ class MetricSample:
 
     def _rank(self, share: float) -> int:
         """The first row at which the weight so far reaches this share of the population."""
-        needed = share * len(self.values) * (1 - 1e-12)
+        needed = share * self.shares.sum() * (1 - 1e-12)
         return min(int(np.searchsorted(self.weights.cumsum(), needed)), len(self.values) - 1)
 
     def _levels_near(self, share: float) -> tuple[Floats, Ints]:
@@ -233,13 +241,14 @@ class MetricSample:
         return levels, np.unique(np.clip(centre + np.r_[-steps, 0, steps], 0, len(levels) - 1))
 
     def _sample_quantile(self, q: float) -> float:
-        if (self.weights == 1).all() and np.isfinite(self.values).all():
+        if np.ptp(self.weights) == 0 and np.isfinite(self.values).all():
             return float(np.quantile(self.values, q))
         return float(self.values[self._rank(q)])
 
     def _thin_tail(self, share: float) -> tuple[Finding, ...]:
-        weights = self.weights[: self._rank(share) + 1]
-        count = share * len(self.values) * weights.sum() / (weights**2).sum() / self.unit_size
+        tail = slice(self._rank(share) + 1)
+        typical = np.average((self.weights / self.shares)[tail], weights=self.weights[tail])
+        count = float(share * self.shares.sum() / typical)
         if count >= THIN_TAIL * (1 - 1e-9):
             return ()
         message = (
