@@ -1,0 +1,122 @@
+"""The estimate: the surrogate's risk, corrected by its mistakes on real rollouts.
+
+With pool weights w, forecast chances of failure c, real outcomes f and the known chance π that
+a point was simulated, Σ w c + Σ (simulated) w (f - c) / π is unbiased whatever the surrogate
+says. Several policies may be measured on the same rollouts, which pairs their posteriors.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bayesval.estimators.interface import POSTERIOR_DRAWS, Sample, Target
+from bayesval.estimators.learned.evidence import Evidence
+from bayesval.estimators.learned.learning import Guide
+from bayesval.estimators.learned.pool import REPLICATES, Pool, blended, choose, stakes
+from bayesval.stats.arrays import Floats
+from bayesval.stats.mixture import Mixture
+
+POOL_PER_ROLLOUT = 100
+LARGEST_POOL = 2**16
+_EXACT_TERMS = 100
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One unbiased estimate for each policy. Arrays end in an axis over policies."""
+
+    forecasts: Floats
+    """The surrogate's risk by each replicate of the pool."""
+    corrections: Floats
+    """w (f - c) / π for each rollout."""
+    unseen: Floats
+    """The size that a mistake would likely have had, for when few or none were seen."""
+    samples: list[Sample]
+    evidence: list[Evidence]
+
+    def __len__(self) -> int:
+        return len(self.corrections)
+
+
+def measure(
+    targets: Sequence[Target], guides: Sequence[Guide], rollouts: int, rng: np.random.Generator
+) -> Stage:
+    """Run the same `rollouts` points, or a few less, on each target."""
+    proposal = Mixture.blend([(1.0, guide.proposal) for guide in guides])
+    pool = Pool.draw(proposal, min(POOL_PER_ROLLOUT * rollouts, LARGEST_POOL), 4 * rollouts, rng)
+    predicted, doubted, scores = [], [], np.zeros(len(pool.u))
+    for guide in guides:
+        forecast = guide.surrogate.forecast(pool.u)
+        stake, chance = stakes(pool.log_weights, forecast), forecast.chance
+        predicted.append(stake * chance)
+        doubted.append(stake * forecast.doubt)
+        # Besides doubt: typical failures, which users study, and the unlikely, as a guard.
+        scores += blended((0.65, doubted[-1]), (0.25, predicted[-1]), (0.1, 1 - chance))
+    rows, chances = choose(scores, rollouts, rng)
+
+    u, log_weights = pool.u[rows], pool.log_weights[rows] - np.log(chances)
+    outcomes = [target(u, "measure") for target in targets]
+    real = np.column_stack([np.exp(log_weights) * outcome.failed for outcome in outcomes])
+    expected = np.column_stack(predicted)
+    forecasts = REPLICATES * expected.reshape(REPLICATES, -1, len(guides)).sum(axis=1)
+    doubt = np.column_stack(doubted)[rows] / chances[:, None]
+    return Stage(
+        forecasts,
+        real - expected[rows] / chances[:, None],
+        np.median(doubt, axis=0),
+        [Sample.of(u, outcome, log_weights) for outcome in outcomes],
+        [Evidence.of(u, outcome) for outcome in outcomes],
+    )
+
+
+def posterior(stages: Sequence[Stage], rng: np.random.Generator) -> Floats:
+    """Draws (draws, policies) of the risk, by a Bayesian bootstrap of both sums."""
+    shares = _shares(stages)
+    forecasts = np.vstack([stage.forecasts for stage in stages])
+    forecast_shares = np.repeat(shares, REPLICATES) / REPLICATES
+    corrections = np.vstack(
+        [s * stage.corrections for s, stage in zip(shares, stages, strict=True)]
+    )
+    forecast = forecast_shares @ forecasts
+    estimate = forecast + corrections.sum(axis=0)
+
+    count = len(forecasts)
+    scatter = forecast_shares[:, None] * (forecasts - forecast) * np.sqrt(count / (count - 1))
+    student = np.sqrt((count - 1) / rng.chisquare(count - 1, (POSTERIOR_DRAWS, 1)))
+    errors = student * _normal_sum(scatter, rng)
+
+    influence = (np.abs(corrections) / np.abs(corrections).max(axis=0, initial=1e-300)).max(axis=1)
+    heavy, light = np.split(corrections[np.argsort(-influence)], [_EXACT_TERMS])
+    errors += (rng.standard_exponential((POSTERIOR_DRAWS, len(heavy))) - 1) @ heavy
+    errors += _normal_sum(light, rng)
+
+    # The prior: one more mistake each way, as large as any seen.
+    unseen = np.max([s * stage.unseen for s, stage in zip(shares, stages, strict=True)], axis=0)
+    for side in 1, -1:
+        size = np.maximum((side * corrections).max(axis=0), unseen)
+        errors += side * size * (rng.standard_exponential(errors.shape) - 1)
+
+    errors -= errors.mean(axis=0)
+    estimate = np.maximum(estimate, unseen + 1e-300)
+    relative = errors / estimate
+    return np.minimum(estimate * np.where(relative < 0, np.exp(relative), 1 + relative), 1.0)
+
+
+def sample(stages: Sequence[Stage], policy: int) -> Sample:
+    """All of one policy's rollouts, weighted as one sample."""
+    parts = [stage.samples[policy] for stage in stages]
+    weighted = zip(parts, np.log(_shares(stages)), strict=True)
+    return Sample.concatenate([replace(p, log_weights=p.log_weights + s) for p, s in weighted])
+
+
+def _shares(stages: Sequence[Stage]) -> Floats:
+    sizes = np.array([len(stage) for stage in stages])
+    shares: Floats = sizes / sizes.sum()
+    return shares
+
+
+def _normal_sum(terms: Floats, rng: np.random.Generator) -> Floats:
+    """Draws of Σ Zᵢ termsᵢ, with each Z a standard normal."""
+    root = np.linalg.qr(terms, mode="r")
+    return rng.standard_normal((POSTERIOR_DRAWS, len(root))) @ root

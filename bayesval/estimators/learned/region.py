@@ -1,0 +1,81 @@
+"""Mapping where the surrogate fails, and covering it with a proposal. Spends no rollouts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesval.estimators.descent import Population, Walker, move, next_threshold, regrow
+from bayesval.estimators.learned.surrogate import Surrogate
+from bayesval.stats.arrays import Floats
+from bayesval.stats.mixture import Mixture
+from bayesval.stats.weights import effective_size
+
+PARTICLES = 800
+ROAMERS = 200
+MOST_LEVELS = 45
+FUZZ = 1.3
+"""The best proposal follows the root of the chance of failure, so it is wider than the chance."""
+
+
+@dataclass(frozen=True)
+class Region:
+    main: Mixture
+    """Follows the failure modes in proportion to their risk."""
+    outposts: Mixture
+    """Gives every mode that has been seen a share, however unlikely it now looks."""
+    roamers: Floats
+    threshold: float
+    """Zero, or the lowest margin that the surrogate reaches if it never fails."""
+    radius: float
+    """The length of the nearest failures, along the directions that matter."""
+
+
+def map_region(surrogate: Surrogate, seeds: Floats, rng: np.random.Generator) -> Region:
+    """Descend the surrogate's margin, and walk in from `seeds`, which may lie in other modes."""
+
+    def margin_of(points: Floats) -> Floats:
+        # The last coordinate stands for simulator noise and for the surrogate's own error.
+        return surrogate.forecast(points[:, :-1]).margin + FUZZ * surrogate.fuzz * points[:, -1]
+
+    dim = seeds.shape[1]
+    start = rng.standard_normal((PARTICLES, dim + 1))
+    population, walker = Population.of(start, margin_of(start)), Walker(0)
+    threshold, log_risk = float(population.margins.max()), 0.0
+    for _ in range(MOST_LEVELS):
+        lower = next_threshold(population.margins, 0.2)
+        if lower is None or threshold - lower < 1e-4:
+            break
+        threshold, survivors = lower, population[population.margins <= lower]
+        log_risk += np.log(len(survivors) / PARTICLES)
+        population, walker = regrow(survivors, PARTICLES, threshold, margin_of, walker, rng)
+    threshold = max(threshold, 0.0)
+    for _ in range(8):
+        population, walker = move(population, threshold, margin_of, walker, rng)
+
+    radius = float(np.sqrt(-2 * log_risk))
+    wide = max(radius / 1.7, 1.5) * rng.standard_normal((2 * ROAMERS, dim))
+    found = np.pad(np.vstack([seeds, wide, population.u[:20, :-1]]), ((0, 0), (0, 1)))
+    roamers = Population.of(found, margin_of(found))
+    roamers = Population.concatenate([roamers[roamers.margins <= threshold], population[:10]])
+    roamers, walker = roamers[rng.permutation(len(roamers))[:ROAMERS]], Walker(0)
+    for _ in range(30):
+        roamers, walker = move(roamers, threshold, margin_of, walker, rng)
+
+    outposts = Mixture.fit(roamers.u[:, :-1], np.ones(len(roamers)), rng, most=12)
+    main = Mixture.fit(population.u[:, :-1], np.ones(PARTICLES), rng, most=12)
+    main = _reweighted(Mixture.blend([(0.6, main), (0.4, outposts)]), surrogate, threshold, rng)
+    return Region(main, outposts, roamers.u[:, :-1], threshold, radius)
+
+
+def _reweighted(
+    rough: Mixture, surrogate: Surrogate, threshold: float, rng: np.random.Generator
+) -> Mixture:
+    """One cross-entropy step, which gives each mode its due share; chains do not."""
+    u = rough.sample(3000, rng)
+    margins = surrogate.forecast(u).margin + FUZZ * surrogate.fuzz * rng.standard_normal(len(u))
+    u = u[margins <= threshold]
+    log_weights = rough.log_weights(u) if len(u) else np.zeros(0)
+    if effective_size(log_weights) < 100:
+        return rough
+    refined = Mixture.fit(u, np.exp(log_weights - log_weights.max()), rng, most=12)
+    return refined
