@@ -1,0 +1,33 @@
+"""Simulate in growing batches until the budget is spent or the interval is narrow enough."""
+
+from collections.abc import Callable
+
+from bayesval.estimators.interface import POSTERIOR_DRAWS, Effort, Target
+from bayesval.stats.arrays import Floats
+
+FIRST_BATCH = 100
+MOST_VALUES = 2**19
+ROUGH_DRAWS = 400
+
+
+def run_batches(
+    target: Target,
+    effort: Effort,
+    simulate: Callable[[int], None],
+    posterior: Callable[[int], Floats],
+) -> Floats:
+    """The final draws. `simulate(n)` adds n rollouts, and `posterior(size)` draws from all so far.
+
+    The stop looks at the interval's width alone. Stopping at the first pass would let through
+    about three in ten of the policies that are at their limit.
+    """
+    start, largest = target.calls, max(MOST_VALUES // max(target.dim, 1), FIRST_BATCH)
+    growth = 1.0 if effort.precision is None else 0.2
+    while (left := effort.left(target)) > 0:
+        wanted = max(FIRST_BATCH, int(growth * (target.calls - start)))
+        simulate(min(wanted, largest, left))
+        rough = posterior(ROUGH_DRAWS)
+        effort.report(rough)
+        if effort.satisfied_by(rough) and effort.satisfied_by(draws := posterior(POSTERIOR_DRAWS)):
+            return draws
+    return posterior(POSTERIOR_DRAWS)

@@ -1,0 +1,95 @@
+"""The cross-entropy method: move a Gaussian mixture toward failure, then sample from it.
+
+Each round refits the mixture to the rollouts under a falling level of the margin. All rounds'
+rollouts are kept and weighted against the blend of all their proposals, so that a mode which a
+scout met once stays in the fit.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayesval.estimators import monte_carlo, subset, weighted
+from bayesval.estimators.descent import next_threshold
+from bayesval.estimators.guidance import guiding_margin
+from bayesval.estimators.interface import Effort, Estimate, Sample, Target
+from bayesval.stats.findings import Finding, Severity
+from bayesval.stats.mixture import SCOUT_SCALE, Mixture
+from bayesval.stats.weights import effective_size
+
+ELITE = 0.1
+LEARNING_SHARE = 0.55
+SCOUT_SHARE = 0.25
+SMALLEST_ROUND = 25
+
+
+def estimate(target: Target, effort: Effort, rng: np.random.Generator) -> Estimate:
+    """Reliable up to a few dozen inputs. Where its weights collapse it turns to chains."""
+    rounds = _Rounds(target, rng)
+    stop = target.calls + int(LEARNING_SHARE * effort.left(target))
+    largest = max(1000, 20 * target.dim)
+    # The noise in a fitted mean adds about inputs / effective points to the variance of the log
+    # weights. Past 2 or so they are too skewed for their own sample to show it.
+    needed = max(target.dim / 2, 3)
+    proposal, rounds_at_failure, collapses = Mixture.standard(target.dim), 0, 0
+    while rounds_at_failure < 2:
+        count = min((stop - target.calls) // 6, largest)
+        if count < SMALLEST_ROUND and rounds.proposals:
+            break
+        threshold = rounds.run(proposal, max(count, SMALLEST_ROUND))
+        if rounds.nominal.failed.mean() >= ELITE:
+            return monte_carlo.estimate(target, effort, rng, rounds.nominal)
+        if threshold is None:
+            proposal = Mixture.standard(target.dim, SCOUT_SCALE)
+            continue
+        proposal, support = rounds.fit(threshold)
+        rounds_at_failure += threshold == 0
+        collapses = collapses + 1 if support < needed else 0
+        if collapses >= 2 and support < needed / 2:
+            return _by_chains(target, effort, rng)
+    if not (rounds.margins <= 0).any():
+        return monte_carlo.estimate(target, effort, rng, rounds.nominal)
+    proposal, support = rounds.fit(0.0)
+    if support < needed:
+        return _by_chains(target, effort, rng)
+    return weighted.from_mixture(proposal, target, effort, rng)
+
+
+def _by_chains(target: Target, effort: Effort, rng: np.random.Generator) -> Estimate:
+    found = subset.estimate(target, effort, rng)
+    message = "No mixture fitted the way to failure, so subset simulation made the estimate."
+    return replace(
+        found, findings=(Finding("method_changed", Severity.NOTE, message), *found.findings)
+    )
+
+
+class _Rounds:
+    """Every rollout of the search, and the proposals that they came from."""
+
+    def __init__(self, target: Target, rng: np.random.Generator) -> None:
+        self.target, self.rng = target, rng
+        self.u, self.margins = np.zeros((0, target.dim)), np.zeros(0)
+        self.proposals: list[tuple[float, Mixture]] = []
+
+    def run(self, proposal: Mixture, count: int) -> float | None:
+        """Simulate one round. Gives the next level, or None if every margin was the same."""
+        main = count - int(SCOUT_SHARE * count)
+        parts = [(main, proposal), (count - main, Mixture.standard(proposal.dim, SCOUT_SCALE))]
+        u = np.vstack([part.sample(size, self.rng) for size, part in parts])
+        outcomes = self.target(u, "learning")
+        if not self.proposals:
+            self.scales = outcomes.margins[:main].scales()
+            self.nominal = Sample.of(u, outcomes, np.zeros(count))[:main]
+        margins = guiding_margin(outcomes, self.scales)
+        self.u, self.margins = np.vstack([self.u, u]), np.append(self.margins, margins)
+        self.proposals += parts
+        # Scouts would pull the level below where the proposal has points, so they only break ties.
+        threshold = next_threshold(margins[:main], ELITE)
+        return next_threshold(margins, ELITE) if threshold is None else threshold
+
+    def fit(self, threshold: float) -> tuple[Mixture, float]:
+        """A mixture for the rollouts under `threshold`, and their effective number."""
+        elite = self.u[self.margins <= threshold]
+        log_weights = Mixture.blend(self.proposals).log_weights(elite)
+        mixture = Mixture.fit(elite, np.exp(log_weights - log_weights.max()), self.rng)
+        return mixture, effective_size(log_weights)
