@@ -1,0 +1,169 @@
+"""Write a PyTensor graph onto a tape, with standard normals in place of its random draws.
+
+Whatever is the same for every row, shapes included, is worked out here, once. Inner graphs are
+inlined and loops unrolled, so mixtures, random walks and time series need no rules of their own.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pymc.distributions.truncated import TruncatedRV
+from pytensor.compile.builders import OpFromGraph
+from pytensor.graph.basic import Constant
+from pytensor.graph.traversal import toposort
+from pytensor.scan.op import Scan
+from pytensor.tensor.random.op import RandomVariable
+from pytensor.tensor.random.type import RandomType
+from pytensor.tensor.shape import Shape, Shape_i
+
+from bayesval.problem.kernels import kernel_for, perform, prepared
+from bayesval.problem.samplers import Sampler, sampler_for
+from bayesval.problem.tape import Kernel, Slot, Tape
+from bayesval.stats.arrays import Array, Flags, Floats
+
+MAX_COORDINATES = 100_000
+MAX_LOOP_STEPS = 10_000
+
+
+class Unmappable(Exception):
+    """Part of a graph has no map from standard normals; the message completes "it ..."."""
+
+
+class BadParameters(Exception):
+    """In these rows, a distribution of the variable `name` has parameters outside its range."""
+
+    def __init__(self, name: str, rows: Flags, parameters: Sequence[Array]) -> None:
+        self.name, self.rows, self.parameters = name, rows, parameters
+
+
+class Tracer:
+    def __init__(self, shared: Mapping[Any, Any]) -> None:
+        self.shared = shared
+        """The values of the graph's shared variables, such as `pm.Data`."""
+        self.tape = Tape()
+        self.owner = ""
+        """The name of the variable that is being traced."""
+        self.normals: dict[Slot, str] = {}
+        """The flat block of standard normals that each draw takes, and its owner."""
+        self._kernels: dict[tuple[Any, ...], Kernel] = {}
+
+    def trace(self, outputs: Sequence[Any], known: dict[Any, Any]) -> list[Any]:
+        """A slot or a constant for each output. `known` gains every variable that is met."""
+
+        def value(variable: Any) -> Any:
+            if variable in known:
+                return known[variable]
+            if isinstance(variable.type, RandomType):
+                return None
+            return variable.data if isinstance(variable, Constant) else self.shared[variable]
+
+        for node in toposort(outputs, blockers=known):
+            results = self._apply(node, [value(x) for x in node.inputs])
+            for output, result in zip(node.outputs, results, strict=True):
+                known.setdefault(output, result)
+        return [value(output) for output in outputs]
+
+    def _apply(self, node: Any, inputs: list[Any]) -> Sequence[Any]:
+        op = node.op
+        if sampler := sampler_for(op):
+            return self._draw(node, sampler, inputs)
+        if isinstance(op, TruncatedRV):
+            raise Unmappable(f"truncates {_title(op.base_rv_op)}, which has no quantile function")
+        if isinstance(op, RandomVariable):
+            raise Unmappable(f"uses {_title(op)}, which has no map from standard normals")
+        if isinstance(op, Scan):
+            return self._unroll(op, inputs)
+        if isinstance(op, OpFromGraph):
+            return self._inline(op, inputs)
+        if isinstance(op, Shape | Shape_i) and isinstance(inputs[0], Slot):
+            inputs = [inputs[0].example[0]]
+        batched = tuple(isinstance(x, Slot) for x in inputs)
+        if not any(batched):
+            return perform(prepared(node), inputs)
+        if (node, batched) not in self._kernels:
+            self._kernels[node, batched] = kernel_for(node, batched)
+        return self.tape.record(self._kernels[node, batched], inputs)
+
+    def _inline(self, op: Any, inputs: Sequence[Any]) -> list[Any]:
+        return self.trace(op.inner_outputs, dict(zip(op.inner_inputs, inputs, strict=True)))
+
+    def _draw(self, node: Any, sampler: Sampler, inputs: list[Any]) -> list[Any]:
+        _, size, *parameters = inputs
+        if isinstance(size, Slot):
+            raise Unmappable("has a random shape")
+        ranks = sampler.ranks or (0,) * len(parameters)
+        rows = [p.example[0] if isinstance(p, Slot) else np.asarray(p) for p in parameters]
+        outer = [row.shape[: row.ndim - rank] for row, rank in zip(rows, ranks, strict=True)]
+        batch = np.broadcast_shapes(*outer) if size is None else tuple(map(int, size))
+        shape = (*batch, *sampler.normals(*rows))
+        if np.prod(shape, dtype=float) > MAX_COORDINATES:
+            raise Unmappable(f"has more than {MAX_COORDINATES:,} random inputs")
+        padded = [
+            (*[1] * (len(batch) - len(axes)), *row.shape)
+            for axes, row in zip(outer, rows, strict=True)
+        ]
+        dtype = next(x.type.dtype for x in node.outputs if not isinstance(x.type, RandomType))
+        normals = Slot(np.zeros((1, np.prod(shape, dtype=int))))
+        self.normals[normals] = self.owner
+        draw = _Draw(self.owner, sampler, shape, padded, dtype)
+        (drawn,) = self.tape.record(draw, [normals, *parameters])
+        return [None if isinstance(x.type, RandomType) else drawn for x in node.outputs]
+
+    def _unroll(self, op: Any, inputs: list[Any]) -> list[Any]:
+        steps = inputs[0]
+        if op.info.as_while or op.info.n_mit_mot or isinstance(steps, Slot):
+            raise Unmappable("has a loop of no fixed length")
+        if steps > MAX_LOOP_STEPS:
+            raise Unmappable(f"has a loop of more than {MAX_LOOP_STEPS:,} steps")
+        taps = [*op.info.mit_sot_in_slices, *op.info.sit_sot_in_slices]
+        buffers = [*op.outer_mitsot(inputs), *op.outer_sitsot(inputs)]
+        histories = [
+            [self._item(buffer, t) for t in range(-min(lags))]
+            for buffer, lags in zip(buffers, taps, strict=True)
+        ] + [[] for _ in range(op.info.n_nit_sot)]
+        carried = op.outer_untraced_sit_sot(inputs)
+        for t in range(int(steps)):
+            current = [self._item(sequence, t) for sequence in op.outer_seqs(inputs)]
+            past = [h[lag] for h, lags in zip(histories, taps, strict=False) for lag in lags]
+            results = self._inline(op, [*current, *past, *carried, *op.outer_non_seqs(inputs)])
+            for history, result in zip(histories, results, strict=False):
+                history.append(result)
+            carried = results[len(histories) :]
+        return [*map(self._stack, histories), *carried]
+
+    def _item(self, sequence: Any, t: int) -> Any:
+        if isinstance(sequence, Slot):
+            return self.tape.record(lambda x: [x[:, t]], [sequence])[0]
+        return np.asarray(sequence[t])
+
+    def _stack(self, items: list[Any]) -> Any:
+        if not any(isinstance(item, Slot) for item in items):
+            return np.stack(items)
+        return self.tape.record(lambda *x: [np.stack(np.broadcast_arrays(*x), axis=1)], items)[0]
+
+
+@dataclass(frozen=True)
+class _Draw:
+    owner: str
+    sampler: Sampler
+    shape: tuple[int, ...]
+    parameter_shapes: Sequence[tuple[int, ...]]
+    dtype: str
+
+    def __call__(self, u: Floats, *parameters: Any) -> list[Array]:
+        lined_up = [
+            np.asarray(parameter, float).reshape(-1, *shape)
+            for parameter, shape in zip(parameters, self.parameter_shapes, strict=True)
+        ]
+        x = self.sampler.draw(u.reshape(len(u), *self.shape), *lined_up)
+        if np.isnan(x).any():
+            rows = np.isnan(x).reshape(len(u), -1).any(axis=1)
+            first = [parameter[rows.argmax() % len(parameter)].squeeze() for parameter in lined_up]
+            raise BadParameters(self.owner, rows, first)
+        return [x.astype(self.dtype, copy=False)]
+
+
+def _title(op: Any) -> str:
+    return "a CustomDist with `random=`" if "CustomDist" in type(op).__name__ else op._print_name[0]
