@@ -8,7 +8,7 @@ import numpy as np
 import pytensor.tensor as pt
 from pymc.logprob.utils import CheckParameterValue
 from pytensor.compile.ops import ViewOp
-from pytensor.graph.basic import Constant
+from pytensor.graph.basic import Apply, Constant
 from pytensor.graph.replace import vectorize_graph
 from pytensor.graph.traversal import toposort
 from pytensor.raise_op import CheckAndRaise
@@ -146,7 +146,7 @@ def _vectorised(node: Any, batched: Sequence[bool]) -> Kernel:
         pt.tensor(dtype=x.type.dtype, shape=(None, *x.type.shape)) if b else x
         for x, b in zip(single, batched, strict=True)
     ]
-    core = node.clone_with_new_inputs(single).outputs
+    core = Apply(node.op, single, [x.type() for x in node.outputs]).outputs
     outputs = vectorize_graph(core, dict(zip(single, inputs, strict=True)))
     nodes = [prepared(inner) for inner in toposort(outputs)]
 
