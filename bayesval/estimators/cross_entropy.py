@@ -21,6 +21,7 @@ ELITE = 0.1
 LEARNING_SHARE = 0.55
 SCOUT_SHARE = 0.25
 SMALLEST_ROUND = 25
+FEW_INPUTS = 12
 
 
 def estimate(target: Target, effort: Effort, rng: np.random.Generator) -> Estimate:
@@ -30,7 +31,7 @@ def estimate(target: Target, effort: Effort, rng: np.random.Generator) -> Estima
     largest = max(1000, 20 * target.dim)
     # The noise in a fitted mean adds about inputs / effective points to the variance of the log
     # weights. Past 2 or so they are too skewed for their own sample to show it.
-    needed = max(target.dim / 2, 3)
+    needed = target.dim / 2 if target.dim > FEW_INPUTS else 0
     proposal, rounds_at_failure, collapses = Mixture.standard(target.dim), 0, 0
     while rounds_at_failure < 2:
         count = min((stop - target.calls) // 6, largest)
@@ -84,8 +85,9 @@ class _Rounds:
         self.u, self.margins = np.vstack([self.u, u]), np.append(self.margins, margins)
         self.proposals += parts
         # Scouts would pull the level below where the proposal has points, so they only break ties.
-        threshold = next_threshold(margins[:main], ELITE)
-        return next_threshold(margins, ELITE) if threshold is None else threshold
+        elite = float(np.clip(12 / main, ELITE, 0.3))
+        threshold = next_threshold(margins[:main], elite)
+        return next_threshold(margins, elite) if threshold is None else threshold
 
     def fit(self, threshold: float) -> tuple[Mixture, float]:
         """A mixture for the rollouts under `threshold`, and their effective number."""

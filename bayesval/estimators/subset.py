@@ -13,7 +13,7 @@ from bayesval.estimators import monte_carlo, weighted
 from bayesval.estimators.interface import Effort, Estimate, Sample, Target, relative_half_width
 from bayesval.estimators.levels import KEEP, Descent, descend, levels_between
 from bayesval.estimators.thinning import scaled, thinned
-from bayesval.stats.families import family_draws, family_findings
+from bayesval.stats.families import FEWEST_FAMILIES, family_draws, family_findings
 from bayesval.stats.findings import Finding, Severity
 from bayesval.stats.mixture import SCOUT_SCALE, Mixture
 from bayesval.stats.weights import posterior_draws, widened
@@ -33,12 +33,14 @@ def estimate(
     scout_share: float = SCOUT_SHARE,
 ) -> Estimate:
     """Works with any number of inputs, where the margin falls steadily toward failure."""
-    available = effort.left(target)
+    start, available = target.calls, effort.left(target)
     prelude = min(max(int(PILOT_SHARE * available), min(30, available)), LARGEST_PRELUDE)
     pilot = descend(target, prelude, USUAL_RISK, "pilot", rng)
     if pilot.nominal.failed.mean() >= NOT_RARE or effort.left(target) < 60:
         return monte_carlo.estimate(target, effort, rng, pilot.nominal)
     scouts = _scout(target, min(int(scout_share * available), LARGEST_PRELUDE), pilot, rng)
+    # With many inputs a scout's failure lies too far out to say where the likely ones are.
+    leads = scouts[scouts.failed & ~scouts.broken & (scouts.log_weights > np.log(1e-30))]
 
     expected = pilot.risk or min(pilot.depth**2, USUAL_RISK)
     # If the pilot met no failure, keep rollouts back for a bound in case there is none.
@@ -48,11 +50,14 @@ def estimate(
     while True:
         largest = levels_between(1.0, expected) * max(MOST_VALUES // target.dim, 1000)
         run = descend(target, int(min(rollouts, left, largest)), expected, "levels", rng)
-        if not run.risk and not runs:
-            return _without_chains(target, effort, rng, scouts, [pilot.nominal, run.nominal])
-        if run.risk:
-            runs.append(run)
-            expected = run.risk
+        if not runs and len(run.families) < FEWEST_FAMILIES:
+            if len(leads) and effort.left(target) > 0.2 * (target.calls - start):
+                return _round_scouts(leads, target, effort, rng)
+            if not run.risk:
+                nominal = Sample.concatenate([pilot.nominal, run.nominal])
+                return monte_carlo.estimate(target, effort, rng, nominal)
+        runs.append(run)
+        expected = run.risk or expected
         found = _pooled(runs, scouts, rng)
         effort.report(found.draws)
         spent, left = sum(run.rollouts for run in runs), effort.left(target)
@@ -102,14 +107,9 @@ def _apart(scouts: Sample, failures: Sample) -> Sample:
     return scouts[nearest > 2 * scouts.u.shape[1] + 2]
 
 
-def _without_chains(
-    target: Target, effort: Effort, rng: np.random.Generator, scouts: Sample, nominal: list[Sample]
+def _round_scouts(
+    seen: Sample, target: Target, effort: Effort, rng: np.random.Generator
 ) -> Estimate:
-    """The margin led nowhere: sample round the scouts' failures, or else bound the risk."""
-    seen = scouts[scouts.failed & ~scouts.broken]
-    # With many inputs a scout's failure lies too far out to say where the likely ones are.
-    if not len(seen) or seen.log_weights.max() < np.log(1e-30) or effort.left(target) < 100:
-        return monte_carlo.estimate(target, effort, rng, Sample.concatenate(nominal))
     proposal = Mixture.fit(seen.u, np.exp(seen.log_weights - seen.log_weights.max()), rng)
     found = weighted.from_mixture(proposal, target, effort, rng)
     message = (

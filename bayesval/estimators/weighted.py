@@ -98,4 +98,6 @@ class _Record:
         draws = weights.posterior_draws(
             self.log_weights, failed, self.rng, trials=self.trials, size=size
         )
-        return weights.widened(draws) if self.findings() else draws
+        if self.findings():
+            return weights.widened(draws)
+        return weights.widened(draws, weights.skew_allowance(self.log_weights))

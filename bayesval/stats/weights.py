@@ -140,6 +140,16 @@ def weight_findings(failure_log_weights: Floats) -> tuple[Finding, ...]:
     return tuple(findings)
 
 
+def skew_allowance(failure_log_weights: Floats) -> float:
+    """The factor for `widened` that weights call for even when they pass their checks.
+
+    A sample of skewed weights usually lacks their largest, and then understates both its mean and
+    its error. The factor is 1 for plenty of light-tailed weights and grows to 2 where a check fails.
+    """
+    tail = np.fmax(pareto_k(failure_log_weights) - 0.25, 0.0)
+    return float(min(1 + 2 * tail + 5 / effective_size(failure_log_weights), 2.0))
+
+
 def widened(draws: Floats, factor: float = 2.0) -> Floats:
     """The posterior stretched about its median on a log scale, for when a check has failed."""
     median = np.median(draws, axis=0)
