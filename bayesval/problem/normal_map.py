@@ -8,7 +8,7 @@ import numpy as np
 from bayesval.errors import ModelError
 from bayesval.problem.graph import ModelGraph, Phi, blaming
 from bayesval.problem.tape import Slot
-from bayesval.problem.tracing import MAX_COORDINATES, BadParameters, Tracer
+from bayesval.problem.tracing import MAX_COORDINATES, NEAR_ZERO, BadParameters, Tracer
 from bayesval.stats.arrays import Array, Floats
 
 FURTHEST = 37.0
@@ -73,9 +73,10 @@ class NormalMap:
             except BadParameters as bad:
                 # A search strays to where a scale such as Normal(1, 0.1) is negative. Such
                 # points carry no probability, so they are pulled in and do not end the run.
-                if (np.abs(u[bad.rows]) <= CREDIBLE).all():
+                pulled_in = np.where(u == 0, NEAR_ZERO, u.clip(-CREDIBLE, CREDIBLE))
+                if np.array_equal(pulled_in[bad.rows], u[bad.rows], equal_nan=True):
                     raise
-                u = np.where(bad.rows[:, None], u.clip(-CREDIBLE, CREDIBLE), u)
+                u = np.where(bad.rows[:, None], pulled_in, u)
 
 
 def _same(x: Array) -> list[Array]:

@@ -11,12 +11,14 @@ from typing import Any
 import numpy as np
 from pymc.distributions.truncated import TruncatedRV
 from pytensor.compile.builders import OpFromGraph
-from pytensor.graph.basic import Constant
+from pytensor.graph.basic import Apply, Constant
+from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.graph.traversal import toposort
 from pytensor.scan.op import Scan
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.shape import Shape, Shape_i
+from pytensor.xtensor.basic import XOp, XTypeCastOp
 
 from bayesval.problem.kernels import kernel_for, perform, prepared
 from bayesval.problem.samplers import Sampler, sampler_for
@@ -25,6 +27,8 @@ from bayesval.stats.arrays import Array, Flags, Floats
 
 MAX_COORDINATES = 100_000
 MAX_LOOP_STEPS = 10_000
+NEAR_ZERO = 1e-9
+"""Stands in for a normal of exactly zero, where a random direction, as in LKJ, is undefined."""
 
 
 class Unmappable(Exception):
@@ -77,6 +81,10 @@ class Tracer:
             return self._unroll(op, inputs)
         if isinstance(op, OpFromGraph):
             return self._inline(op, inputs)
+        if isinstance(op, XTypeCastOp):
+            return inputs
+        if isinstance(op, XOp):
+            return self._lower(node, inputs)
         if isinstance(op, Shape | Shape_i) and isinstance(inputs[0], Slot):
             inputs = [inputs[0].example[0]]
         batched = tuple(isinstance(x, Slot) for x in inputs)
@@ -88,6 +96,15 @@ class Tracer:
 
     def _inline(self, op: Any, inputs: Sequence[Any]) -> list[Any]:
         return self.trace(op.inner_outputs, dict(zip(op.inner_inputs, inputs, strict=True)))
+
+    def _lower(self, node: Any, inputs: Sequence[Any]) -> list[Any]:
+        """An operation on named dimensions, from `pymc.dims`, as the plain one that it means."""
+        fresh = [x if isinstance(x, Constant) else x.type() for x in node.inputs]
+        outputs = Apply(node.op, fresh, [x.type() for x in node.outputs]).outputs
+        plain = rewrite_graph(outputs, include=("lower_xtensor",), clone=False)
+        if any(isinstance(inner.op, XOp) and inner.op == node.op for inner in toposort(plain)):
+            raise Unmappable(f"uses {node.op}, which PyTensor cannot lower")
+        return self.trace(plain, dict(zip(fresh, inputs, strict=True)))
 
     def _draw(self, node: Any, sampler: Sampler, inputs: list[Any]) -> list[Any]:
         _, size, *parameters = inputs
@@ -105,7 +122,7 @@ class Tracer:
             for axes, row in zip(outer, rows, strict=True)
         ]
         dtype = next(x.type.dtype for x in node.outputs if not isinstance(x.type, RandomType))
-        normals = Slot(np.zeros((1, np.prod(shape, dtype=int))))
+        normals = Slot(np.full((1, np.prod(shape, dtype=int)), NEAR_ZERO))
         self.normals[normals] = self.owner
         draw = _Draw(self.owner, sampler, shape, padded, dtype)
         (drawn,) = self.tape.record(draw, [normals, *parameters])
