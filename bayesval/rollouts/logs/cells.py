@@ -47,7 +47,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 def holds_values(cells: pd.Series) -> bool:
     """Whether a column is meant as numbers or flags, to judge by its first cells."""
     if cells.dtype.kind in "biufm":
-        return True
+        return bool(cells.count())
     first = cells.head(HEAD_ROWS).dropna()
     sample = (first if len(first) else cells.dropna().head(HEAD_ROWS)).tolist()
     if any(map(_is_sequence, sample)):

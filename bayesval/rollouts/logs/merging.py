@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayesval.errors import FileError
 from bayesval.rollouts.logs.judging import Judged
-from bayesval.rollouts.logs.table import key
+from bayesval.rollouts.logs.table import folded, key
 from bayesval.rollouts.trials import PolicyTrials
 from bayesval.stats.arrays import Array, Ints
 from bayesval.stats.steps import Metrics, Steps
@@ -80,7 +80,7 @@ def _shared_codes(columns: list[Labels]) -> tuple[list[Ints], Array]:
         spellings = keys = np.concatenate([names for _, names in columns])
     else:
         spellings = np.concatenate([names.astype(object) for _, names in columns])
-        plain = (str(name).casefold() for name in spellings)
+        plain = map(folded, spellings)
         keys = np.array([k.lstrip("0") or "0" if k.isdigit() else k for k in plain], object)
     shared, _ = pd.factorize(keys)
     recodings = np.split(shared, np.cumsum([len(names) for _, names in columns])[:-1])

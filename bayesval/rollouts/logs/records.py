@@ -1,5 +1,6 @@
 """JSON logs: JSON Lines, a list of records, and LeRobot's `eval_info.json`."""
 
+import io
 import json
 from collections.abc import Callable
 from typing import Any
@@ -40,10 +41,10 @@ def read_json(source: str, data: bytes, hints: Hints) -> Table:
 
 def _json_lines(source: str, text: str, hints: Hints) -> Table:
     numbers, records = [], []
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(io.StringIO(text, newline=None), 1):
         if line.strip():
             try:
-                records.append(json.loads(line))
+                records.append(json.loads(line.rstrip()))
             except json.JSONDecodeError as error:
                 raise _not_json(source, number, error) from None
             numbers.append(number)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -22,9 +23,14 @@ _TOTALS = {"total", "totals", "grand_total", "subtotal", "sum", "mean", "average
 _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?")
 
 
+def folded(name: object) -> str:
+    """A name without its letter case, its Unicode form, or stray spaces and full stops."""
+    return normalize("NFKC", str(name)).casefold().strip().rstrip(".")
+
+
 def key(name: object) -> str:
     """A column's name, without the differences that people do not mean."""
-    plain = re.sub(r"[\s_]+", "_", str(name).strip().casefold())
+    plain = re.sub(r"[\s_]+", "_", folded(name))
     return _SINGULAR.get(plain, plain)
 
 
