@@ -8,7 +8,8 @@ import numpy as np
 from pymc.logprob.basic import conditional_logp
 
 from bayesval.errors import ModelError
-from bayesval.problem.graph import ModelGraph, Phi
+from bayesval.problem.graph import ModelGraph
+from bayesval.problem.space import Phi
 from bayesval.problem.tape import Slot
 from bayesval.problem.tracing import Tracer
 from bayesval.stats.arrays import Array, Floats

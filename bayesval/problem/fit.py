@@ -1,6 +1,7 @@
 """Take the draws of a fitted model, and make sure that they are this model's."""
 
 from collections.abc import Iterator
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ from pymc.pytensorf import constant_fold
 
 from bayesval.errors import ModelError
 from bayesval.problem.density import Density
-from bayesval.problem.graph import ModelGraph, Phi
+from bayesval.problem.graph import ModelGraph, blaming
 from bayesval.problem.posterior_draws import PosteriorDraws, foreign, read_draws
+from bayesval.problem.space import Phi
 from bayesval.problem.tracing import Tracer
 from bayesval.stats.arrays import Array
 
@@ -20,7 +22,8 @@ IMPOSSIBLE_GAIN = 3.0
 
 
 def fitted_draws(graph: ModelGraph, posterior: Any) -> PosteriorDraws:
-    values = read_draws(posterior, _shapes(graph))
+    shapes = _shapes(graph)
+    values = read_draws(posterior, {name: shapes[name] for name in graph.fitted})
     recorded = getattr(posterior, "observed_data", {})
     for rv, data in graph.data.items():
         if rv.name in recorded and not np.array_equal(
@@ -29,9 +32,11 @@ def fitted_draws(graph: ModelGraph, posterior: Any) -> PosteriorDraws:
             raise foreign(f"it was fitted to other values of {rv.name!r}")
     if recorded and (absent := {rv.name for rv in graph.data} - set(recorded.data_vars)):
         raise foreign(f"it was not fitted to {min(absent)!r}")
-    users = [x for name, x in graph.named.items() if name not in graph.informed]
-    read = {name for variable in users for name in graph.parents(variable)}
-    return PosteriorDraws.arranged(values, [name for name in graph.fitted if name in read])
+    parents = {n: graph.parents(x) for n, x in graph.named.items() if n not in graph.informed}
+    read = [name for name in graph.fitted if any(name in some for some in parents.values())]
+    # Reweighting evaluates each of these values for every pair of a failure and a draw.
+    size = sum(prod(shapes[n]) for n in shapes if parents.get(n, set()).intersection(graph.fitted))
+    return PosteriorDraws.arranged(values, read, int(np.clip(16_000 // max(size, 1), 500, 4000)))
 
 
 def check_fit(graph: ModelGraph, draws: PosteriorDraws, example: Phi) -> None:
@@ -69,9 +74,8 @@ def _moves(some: Array, draws: Array) -> Iterator[tuple[Array, float]]:
 
 
 def _shapes(graph: ModelGraph) -> dict[str, tuple[int, ...]]:
-    """The shapes of the fitted variables, whose priors need not be ones that can be drawn."""
-    shapes = constant_fold(
-        [graph.free[name].shape for name in graph.fitted], raise_not_constant=False
-    )
-    lengths = Tracer(graph.shared).trace(list(map(pt.as_tensor, shapes)), {})
-    return {name: tuple(map(int, n)) for name, n in zip(graph.fitted, lengths, strict=True)}
+    """The shapes of the free variables, whose priors need not be ones that can be drawn."""
+    shapes = constant_fold([rv.shape for rv in graph.free.values()], raise_not_constant=False)
+    with blaming("the model"):
+        lengths = Tracer(graph.shared).trace(list(map(pt.as_tensor, shapes)), {})
+    return {name: tuple(map(int, n)) for name, n in zip(graph.free, lengths, strict=True)}

@@ -1,6 +1,6 @@
 """A snapshot of a PyMC model: which variables make up φ, and how they depend on each other."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import deepcopy
 from typing import Any
@@ -62,6 +62,10 @@ class ModelGraph:
         inputs = variable.owner.inputs if variable in free else [variable]
         return {x.name for x in ancestors(inputs, blockers=free) if x in free}
 
+    def fitted_ancestors(self, variable: Any) -> set[str]:
+        above = set(ancestors([variable]))
+        return {name for name in self.fitted if self.free[name] in above}
+
     def feeds_others(self, name: str) -> bool:
         others = [variable for other, variable in self.named.items() if other != name]
         return self.named[name] in set(ancestors(others))
@@ -115,6 +119,3 @@ def blaming(name: str) -> Iterator[None]:
 
 def _by_name(variables: Iterable[Any]) -> dict[str, Any]:
     return {variable.name: variable for variable in variables}
-
-
-type Phi = Mapping[str, Array]

@@ -6,7 +6,8 @@ from collections.abc import Mapping
 import numpy as np
 
 from bayesval.errors import ModelError
-from bayesval.problem.graph import ModelGraph, Phi, blaming
+from bayesval.problem.graph import ModelGraph, blaming
+from bayesval.problem.space import Phi
 from bayesval.problem.tape import Slot
 from bayesval.problem.tracing import MAX_COORDINATES, NEAR_ZERO, BadParameters, Tracer
 from bayesval.stats.arrays import Array, Floats

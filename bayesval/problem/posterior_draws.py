@@ -10,7 +10,6 @@ from scipy import special, stats
 from bayesval.errors import ModelError
 from bayesval.stats.arrays import Array, Floats, Ints
 
-MAX_DRAWS = 4000
 MAX_AXES = 3
 
 
@@ -27,23 +26,22 @@ class PosteriorDraws:
     blocks: tuple[int, ...]
     """The number of draws in one slab, for each axis."""
     scores: Floats
-    """Where each draw lies on each principal axis of the parameters that matter."""
+    """Where each draw lies on each principal axis of all the parameters, in standard deviations."""
 
     @classmethod
-    def arranged(cls, values: dict[str, Array], steering: Sequence[str]) -> "PosteriorDraws":
-        """`steering` names the parameters that the rollouts' variables depend on."""
+    def arranged(cls, values: dict[str, Array], read: Sequence[str], most: int) -> "PosteriorDraws":
+        """At most `most` draws. `read` names the parameters that other variables are built on."""
         total = len(next(iter(values.values())))
-        count = min(total, MAX_DRAWS)
+        count = min(total, most)
         values = {name: x[np.arange(count) * total // count] for name, x in values.items()}
-        columns = np.hstack([values[name].reshape(count, -1) for name in steering or values])
-        normal = special.ndtri(stats.rankdata(columns, axis=0) / (count + 1))
-        left, spread, _ = np.linalg.svd(normal - normal.mean(axis=0), full_matrices=False)
-        scores = left[:, : max(1, (spread > 1e-8 * spread[0]).sum())] * np.sqrt(count)
-        axes = min(scores.shape[1], MAX_AXES)
-        blocks = tuple(round(count ** (1 - (axis + 1) / axes)) for axis in range(axes))
+        scores = axes = _principal_scores(list(values.values()))
+        if read and scores.shape[1] > MAX_AXES:
+            axes = _principal_scores([values[name] for name in read])
+        used = min(axes.shape[1], MAX_AXES)
+        blocks = tuple(round(count ** (1 - (axis + 1) / used)) for axis in range(used))
         order, slabs = np.arange(count), np.zeros(count, int)
         for axis, block in enumerate(blocks):
-            order = order[np.lexsort((scores[order, axis], slabs))]
+            order = order[np.lexsort((axes[order, axis], slabs))]
             slabs += (np.arange(count) - slabs) // block * block
         return cls({name: x[order] for name, x in values.items()}, blocks, scores[order])
 
@@ -62,8 +60,25 @@ class PosteriorDraws:
             start, length = start + offset, np.minimum(block, length - offset)
         return start
 
+    def normals(self, draws: Ints) -> Floats:
+        """Rows of standard normals that `pick` turns into these draws."""
+        offset, length, shares = draws, np.full(len(draws), len(self)), []
+        for block in self.blocks:
+            start = offset // block * block
+            slab = np.minimum(block, length - start)
+            shares.append((start + slab / 2) / length)
+            offset, length = offset - start, slab
+        return np.asarray(special.ndtri(np.column_stack(shares)))
+
     def __getitem__(self, rows: Ints) -> dict[str, Array]:
         return {name: x[rows] for name, x in self.values.items()}
+
+
+def _principal_scores(values: Sequence[Array]) -> Floats:
+    columns = np.hstack([x.reshape(len(x), -1) for x in values])
+    normal = special.ndtri(stats.rankdata(columns, axis=0) / (len(columns) + 1))
+    left, spread, _ = np.linalg.svd(normal - normal.mean(axis=0), full_matrices=False)
+    return np.asarray(left[:, : max(1, (spread > 1e-8 * spread[0]).sum())] * np.sqrt(len(left)))
 
 
 def read_draws(posterior: Any, shapes: dict[str, tuple[int, ...]]) -> dict[str, Array]:

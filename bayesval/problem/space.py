@@ -17,6 +17,8 @@ from bayesval.stats.arrays import Array, Floats
 if TYPE_CHECKING:
     from bayesval.problem.density import Density
 
+type Phi = Mapping[str, Array]
+
 
 @dataclass(frozen=True)
 class Variable:
@@ -43,7 +45,6 @@ class Space:
 
     def __init__(self, model: Any, posterior: Any) -> None:
         # Imported here so that naming a Problem does not load PyMC.
-        from bayesval.problem.describe import describe
         from bayesval.problem.fit import check_fit, fitted_draws
         from bayesval.problem.graph import ModelGraph
         from bayesval.problem.normal_map import NormalMap
@@ -56,7 +57,7 @@ class Space:
             raise ModelError("Nothing in the environment is random. Give a variable some spread.")
         self._example = self._map(np.zeros((1, self._map.dim)), self._parameters(np.zeros(1, int)))
         self.variables: Mapping[str, Variable] = {n: self._variable(n) for n in self._example}
-        self.description: str = describe(model)
+        self.description: str = "\n".join(map(str.strip, model.str_repr().splitlines()))
         self.fingerprint: str = self._survey()
         """Changes with any parameter or data that changes φ."""
         if self.draws:
@@ -75,7 +76,7 @@ class Space:
                 self._check_defined(name, phi[name], u)
         return phi
 
-    def log_density(self, phi: Mapping[str, Array]) -> Floats:
+    def log_density(self, phi: Phi) -> Floats:
         """The joint log density of the free variables.
 
         With a posterior, that of the per-rollout variables given the parameters in each row.
@@ -93,6 +94,10 @@ class Space:
     def random(self) -> list[str]:
         """The free variables that are drawn afresh for each rollout."""
         return [name for name in self.graph.free if name not in self.graph.fitted]
+
+    def fitted_parents(self, name: str) -> set[str]:
+        """The parameters with posterior draws that a variable is, or is built directly on."""
+        return {name, *self.graph.parents(self.graph.named[name])} & set(self.graph.fitted)
 
     def _parameters(self, rows: Array) -> dict[str, Array]:
         return self.draws[rows] if self.draws else {}
