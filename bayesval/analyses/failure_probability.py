@@ -1,7 +1,5 @@
 """How often does a policy fail?"""
 
-import json
-from collections.abc import Callable
 from dataclasses import replace
 from numbers import Real
 from typing import Any, Unpack
@@ -9,12 +7,13 @@ from typing import Any, Unpack
 import numpy as np
 import xarray as xr
 
-from bayesval.analyses import why
 from bayesval.analyses.arguments import checked_count
 from bayesval.analyses.campaign import Campaign, policy_name
+from bayesval.analyses.field_data import estimate_with_posterior
+from bayesval.analyses.logged import risks_from_trials
 from bayesval.analyses.proposal import Blend
 from bayesval.analyses.risk import Risk
-from bayesval.analyses.risk_building import risk_from, risk_from_draws
+from bayesval.analyses.risk_building import explained, risk_from, risk_from_draws
 from bayesval.errors import InputError, unknown_name
 from bayesval.estimators import cross_entropy, importance, learned, monte_carlo, subset
 from bayesval.estimators.interface import Effort, Estimator, relative_half_width
@@ -104,11 +103,8 @@ def failure_probability(
             method=method,
             proposal=proposal,
             shortfall=Severity.WARNING if asked else Severity.NOTE,
-            meta=_stored_policy(policy),
         )
-    if "failures" in risk.data:
-        risk.data.update({key: xr.DataTree(group) for key, group in why.explain(risk.data).items()})
-    return replace(risk, policy=policy)
+    return explained(risk, policy)
 
 
 def from_counts(failures: int, trials: int, prior: tuple[float, float] = (1, 1)) -> Risk:
@@ -147,7 +143,6 @@ def estimate_risk(
     method: str = "auto",
     proposal: Any = None,
     shortfall: Severity = Severity.WARNING,
-    meta: dict[str, Any] | None = None,
 ) -> Risk:
     """One policy's risk, for at most `budget` of a campaign's rollouts."""
     start, rng = campaign.calls, campaign.rng("estimate")
@@ -159,8 +154,14 @@ def estimate_risk(
         campaign.show(numbers.probability_range(low, high))
 
     effort, phi = Effort(budget, precision, report), None
+    meta: dict[str, Any] = {"precision": precision}
     if campaign.problem.posterior is not None:
-        return _with_posterior(method)(campaign, policy, effort)
+        if method != "auto":
+            raise InputError(
+                f"With posterior=, only the default method gives a risk for each draw; {method!r} "
+                "would average over them. Leave out method= and proposal=."
+            )
+        return estimate_with_posterior(campaign, policy, effort, shortfall=shortfall, meta=meta)
     if proposal is None:
         estimate = _ESTIMATORS[method](campaign.target(policy), effort, rng)
     else:
@@ -168,7 +169,7 @@ def estimate_risk(
         estimate = importance.estimate(blend, effort, rng, campaign.problem.space.dim)
         sample, phi = blend.in_environment(estimate.sample)
         estimate = replace(estimate, sample=sample)
-        meta = {**(meta or {}), "proposal": blend.proposal.description}
+        meta["proposal"] = blend.proposal.description
     report(estimate.draws)
 
     calls = campaign.calls - start
@@ -179,7 +180,7 @@ def estimate_risk(
         policy,
         method=method,
         calls=calls,
-        meta={"precision": precision, **(meta or {})},
+        meta=meta,
         extra_groups={"convergence": _convergence(trace)},
         phi=phi,
     )
@@ -197,22 +198,9 @@ def _check_method(method: str, proposal: Any) -> None:
         raise InputError(f'A proposal goes with method="importance", not {method!r}.')
 
 
-def _with_posterior(method: str) -> Callable[[Campaign, str, Effort], Risk]:
-    from bayesval.analyses.field_data import estimate_with_posterior
-
-    if method != "auto":
-        raise InputError(
-            f"With posterior=, only the default method gives a risk for each draw; {method!r} "
-            "would average over them. Leave out method= and proposal=."
-        )
-    return estimate_with_posterior
-
-
 def _from_trials(
     trials: Trials, policy: object, method: str, given: dict[str, Any], options: RunOptions
 ) -> Risk:
-    from bayesval.analyses.logged import risks_from_trials
-
     unusable = [name for name, value in given.items() if value is not None]
     if unusable or method not in ("auto", "monte_carlo"):
         raise InputError(
@@ -239,12 +227,3 @@ def _precision_findings(
 def _convergence(trace: dict[int, tuple[float, ...]]) -> xr.Dataset:
     columns = zip(("estimate", "low", "high"), np.array(list(trace.values())).T, strict=True)
     return xr.Dataset({name: ("calls", column) for name, column in columns}, {"calls": list(trace)})
-
-
-def _stored_policy(policy: object) -> dict[str, Any]:
-    """A small policy that JSON gives back unchanged is saved, so that a loaded risk can replay."""
-    try:
-        text = json.dumps(policy)
-    except (TypeError, ValueError):
-        return {}
-    return {"policy_value": policy} if len(text) < 2000 and json.loads(text) == policy else {}

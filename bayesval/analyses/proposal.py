@@ -94,9 +94,7 @@ def _check_alike(name: str, environment: Space, proposal: Space) -> None:
         raise ModelError(f"The proposal must use the environment's names. {problem}")
     ours, theirs = environment.variables[name], proposal.variables[name]
     if ours.shape != theirs.shape:
-        raise ModelError(
-            f"{name!r} has shape {ours.shape} in the environment but {theirs.shape} in the proposal."
-        )
+        raise ModelError(f"{name!r} has shape {ours.shape}, but {theirs.shape} in the proposal.")
     if ours.discrete != theirs.discrete:
         raise ModelError(
             f"{name!r} must be discrete in both the environment and the proposal, or in neither."

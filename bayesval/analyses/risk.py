@@ -74,10 +74,14 @@ class Risk(Result, Uncertain):
     def verdict(self, limit: float, prob: float = 0.95) -> Verdict:
         """Pass if `.upper(prob) <= limit`, fail if `.lower(prob) > limit`, else inconclusive.
 
-        A critical finding rules out a pass. Fix the budget or precision beforehand: running again
-        until the verdict is a pass lets far more than `1 - prob` of bad policies through.
+        A critical finding rules out a pass, and finding no failure rules out a fail. Fix the budget
+        or precision beforehand: running again until the verdict is a pass lets far more than
+        `1 - prob` of bad policies through.
         """
-        return decide(self, limit, prob)
+        verdict = decide(self, limit, prob)
+        # With no failure seen, the lower bound comes from the prior alone.
+        unfounded = verdict is Verdict.FAIL and not self.found_failure
+        return Verdict.INCONCLUSIVE if unfounded else verdict
 
     @property
     def failures(self) -> xr.Dataset:

@@ -6,8 +6,10 @@ failures, failure_stats    equally weighted draws of φ given failure; each one'
 nominal                    draws of φ from the environment, which cost no rollouts
 diagnostics, convergence   checks on the stored weights; the posterior as rollouts came in
 sensitivity, modes         see why.py
+environment...             see under_record.py
 """
 
+import json
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -15,11 +17,13 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from bayesval.analyses import why
 from bayesval.analyses.campaign import Campaign
 from bayesval.analyses.risk import Risk
+from bayesval.analyses.under_record import record
 from bayesval.estimators.interface import Estimate, Sample
 from bayesval.estimators.thinning import capacity
-from bayesval.layout import build_tree, phi_dataset
+from bayesval.layout import build_tree, meta_of, phi_dataset
 from bayesval.stats import weights
 from bayesval.stats.arrays import Array, Floats
 from bayesval.stats.findings import Finding, Severity
@@ -86,6 +90,7 @@ def risk_from(
         "rollouts": phi_dataset(phi, space.variables, sample_dims=("rollout",)),
         "rollout_stats": _rollout_stats(sample),
         "diagnostics": _diagnostics(sample),
+        **record(space, phi),
     }
     if (failed := np.flatnonzero(sample.failed)).size:
         even = np.ptp(sample.log_weights[failed]) == 0
@@ -105,6 +110,25 @@ def risk_from(
         exact=True,
         groups={**groups, **(extra_groups or {})},
     )
+
+
+def explained(risk: Risk, policy: object) -> Risk:
+    """The risk with what its report and `replay` need: why it fails, and the policy."""
+    data = risk.data.copy()
+    if "failures" in data:
+        data.update({name: xr.DataTree(group) for name, group in why.explain(data).items()})
+    if _survives_json(policy):
+        data.attrs["meta"] = json.dumps({**meta_of(data), "policy_value": policy})
+    return Risk(data, policy=policy)
+
+
+def _survives_json(policy: object) -> bool:
+    """Such a policy is saved with its risk, so that a loaded risk can replay."""
+    try:
+        text = json.dumps(policy)
+    except (TypeError, ValueError):
+        return False
+    return len(text) < 2000 and bool(json.loads(text) == policy)
 
 
 def _distinct(sample: Sample) -> tuple[Sample, Array]:

@@ -25,7 +25,10 @@ def run_batches(
     growth = 1.0 if effort.precision is None else 0.2
     while (left := effort.left(target)) > 0:
         wanted = max(FIRST_BATCH, int(growth * (target.calls - start)))
-        simulate(min(wanted, largest, left))
+        # Memory caps a batch, but there is no news in the posterior until a good share more is in.
+        step = min(wanted, max(largest, wanted // 4), left)
+        for done in range(0, step, largest):
+            simulate(min(largest, step - done))
         rough = posterior(ROUGH_DRAWS)
         effort.report(rough)
         if effort.satisfied_by(rough) and effort.satisfied_by(draws := posterior(POSTERIOR_DRAWS)):

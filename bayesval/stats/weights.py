@@ -12,7 +12,7 @@ from bayesval.stats.findings import Finding, Severity
 DRAWS = 4000
 MIN_FAILURE_ESS = 10.0
 MAX_PARETO_K = 0.7
-_EXACT_ROWS = 200
+_EXACT_ROWS = 100
 _FEWEST_FOR_TAIL_FIT = 50
 
 
@@ -50,8 +50,11 @@ def posterior_draws(
     # joint outcomes. Shared whole, one discordant scenario would rank them with certainty.
     shared, own = rng.gamma(0.5, size=(2, size, 1)), rng.gamma(0.5, size=(2, *sums.shape))
     prior_failure, prior_success = shared + own
-    share = (sums + prior_failure) / (total[:, None] + prior_failure + prior_success)
-    draws: Floats = np.minimum(share * np.exp(largest), 1.0)
+    mass = total[:, None] + prior_failure + prior_success
+    # Weights above one can carry the sum past what even a failure in every trial would support.
+    draws: Floats = (
+        np.minimum((sums + prior_failure) * np.exp(largest), mass - prior_success) / mass
+    )
     return draws if failed.ndim == 2 else draws[:, 0]
 
 
@@ -144,7 +147,7 @@ def skew_allowance(failure_log_weights: Floats) -> float:
     """The factor for `widened` that weights call for even when they pass their checks.
 
     A sample of skewed weights usually lacks their largest, and then understates both its mean and
-    its error. The factor is 1 for plenty of light-tailed weights and grows to 2 where a check fails.
+    its error. The factor is 1 for plenty of light-tailed weights, and at most 2.
     """
     tail = np.fmax(pareto_k(failure_log_weights) - 0.25, 0.0)
     return float(min(1 + 2 * tail + 5 / effective_size(failure_log_weights), 2.0))

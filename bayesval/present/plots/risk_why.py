@@ -50,9 +50,10 @@ def pairs(data: xr.DataTree, var_names: Sequence[str] | None = None) -> Figure:
             elif column < row:
                 alpha = float(np.clip(300 / len(x), 0.25, 0.9))
                 ax.scatter(x, y, 5, colour, alpha=alpha, linewidths=0, rasterized=True)
-                ax.yaxis.set_major_locator(MaxNLocator(4))
+                ax.yaxis.set_major_locator(_ticks(y))
                 ax.tick_params(labelleft=column == 0)
-        ax.xaxis.set_major_locator(MaxNLocator(4))
+        ax.xaxis.set_major_locator(_ticks(x))
+        ax.tick_params(labelbottom=row == count - 1)
         ax.set_xlabel(axis_label(data, names[column]) if row == count - 1 else "")
         ax.set_ylabel(axis_label(data, names[row]) if column == 0 < row else "")
     handles = [Line2D([], [], color=colour, label=text) for text, colour in _GROUPS.values()]
@@ -89,6 +90,10 @@ def _scalars(group: xr.DataTree | xr.DataArray) -> dict[str, Array]:
     }
 
 
+def _ticks(values: Array) -> MaxNLocator:
+    return MaxNLocator(4, integer=values.dtype.kind != "f")
+
+
 def _marginal(ax: Axes, values: Array, colour: str) -> None:
     """Scaled to one height, since failures may be packed far more tightly than the usual."""
     distinct, counts = np.unique(values, return_counts=True)
@@ -97,8 +102,13 @@ def _marginal(ax: Axes, values: Array, colour: str) -> None:
         ax.vlines(distinct, 0, counts / counts.max(), color=colour, linewidth=width)
     else:
         one = xr.Dataset({"value": (("chain", "draw"), values[None])})
-        visuals = {**ONLY_THE_CURVE, "dist": {"color": colour}}
-        plot_dist(one, kind="kde", plot_collection=collection(one, {"value": ax}), visuals=visuals)
+        plot_dist(
+            one,
+            kind="kde",
+            plot_collection=collection(one, {"value": ax}),
+            visuals={**ONLY_THE_CURVE, "dist": {"color": colour}},
+            stats={"dist": {"bw": "silverman"}},  # the default takes repeated draws for detail
+        )
         density = np.asarray(ax.lines[-1].get_ydata())
         ax.lines[-1].set_ydata(density / density.max())
     ax.set(ylim=(0, 1.1), yticks=[])

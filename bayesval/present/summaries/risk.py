@@ -37,10 +37,13 @@ def is_bound(data: DataTree) -> bool:
 
 def plotted_variables(data: DataTree, most: int = 4) -> list[str]:
     """The scalar random variables, those that matter most first."""
-    ranked = data["sensitivity"]["variable"].values if "sensitivity" in data else None
     phi = phi_of(data["failures"].to_dataset())
-    names = meta_of(data)["columns"] if ranked is None else ranked
-    return [str(name) for name in names if phi[name].ndim == 2][:most]
+    effects = dict.fromkeys(meta_of(data)["columns"], "")
+    if "sensitivity" in data:
+        effects = data["sensitivity"].to_dataset()["effect"].to_series().to_dict()
+    scalars = [name for name in effects if phi[name].ndim == 2]
+    telling = sum(effects[name] != "little" for name in scalars)
+    return scalars[: min(max(telling, 2), most)]
 
 
 def _headline(data: DataTree, meta: dict[str, Any]) -> str:
