@@ -5,14 +5,16 @@ from .analyses.envelope import Envelope as Envelope
 from .analyses.envelope import envelope as envelope
 from .analyses.evaluate import evaluate as evaluate
 from .analyses.evaluation import Evaluation as Evaluation
+from .analyses.failure_model import failure_model as failure_model
 from .analyses.failure_probability import failure_probability as failure_probability
 from .analyses.failure_probability import from_counts as from_counts
 from .analyses.load import load as load
-from .analyses.pareto import ParetoFront as ParetoFront
 from .analyses.pareto import pareto as pareto
+from .analyses.pareto_front import ParetoFront as ParetoFront
 from .analyses.plan import Plan as Plan
 from .analyses.plan import plan as plan
 from .analyses.replay import replay as replay
+from .analyses.report import report as report
 from .analyses.risk import Risk as Risk
 from .analyses.worst_case import WorstCase as WorstCase
 from .analyses.worst_case import worst_case as worst_case
@@ -23,9 +25,7 @@ from .errors import FileError as FileError
 from .errors import InputError as InputError
 from .errors import ModelError as ModelError
 from .errors import SimulatorError as SimulatorError
-from .problem.failure_model import failure_model as failure_model
 from .problem.problem import Problem as Problem
-from .results.report import report as report
 from .results.result import Result as Result
 from .results.uncertain import Uncertain as Uncertain
 from .results.verdict import Verdict as Verdict

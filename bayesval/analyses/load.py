@@ -16,7 +16,7 @@ _CLASSES = {
     "evaluation": "evaluation:Evaluation",
     "envelope": "envelope:Envelope",
     "worst_case": "worst_case:WorstCase",
-    "pareto": "pareto:ParetoFront",
+    "pareto": "pareto_front:ParetoFront",
     "plan": "plan:Plan",
 }
 

@@ -1,0 +1,168 @@
+"""The risks of many policies at once, where a surrogate for each would take too long.
+
+All of them meet the same scenarios. For rare risks those come from one proposal, learned on a
+few policies: some spread over the range of risk, then those that it still serves worst.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import logsumexp
+
+from bayesval.estimators import learned
+from bayesval.estimators.batches import MOST_VALUES
+from bayesval.estimators.interface import Estimate, Sample, Target
+from bayesval.estimators.weighted import NOMINAL_SHARE, missed_mode_findings, with_guards
+from bayesval.stats import weights
+from bayesval.stats.arrays import Flags, Floats, Ints
+from bayesval.stats.mixture import Mixture
+
+ENOUGH_FAILURES = 20
+"""A risk is common if plain rollouts alone would meet this many failures."""
+MOST_LEADERS = 8
+LEARNING, PROBING = 0.2, 0.1
+WELL_SERVED = 30.0
+"""A policy needs no proposal of its own if this many rollouts give one effective failure."""
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """The same scenarios run on several policies. Outcomes are (scenarios, policies)."""
+
+    log_weights: Floats
+    missed: Flags
+    """Scenarios that only scouts reach."""
+    failed: Flags
+    broken: Flags
+    streams: Ints
+
+    def of(self, policies: Flags) -> "Sweep":
+        outcomes = (column[:, policies] for column in (self.failed, self.broken, self.streams))
+        return Sweep(self.log_weights, self.missed, *outcomes)
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Sweep"]) -> "Sweep":
+        return cls(*(np.concatenate([vars(p)[name] for p in parts]) for name in vars(parts[0])))
+
+    def sample(self, policy: int) -> Sample:
+        """Without the scenarios themselves, which hundreds of results could not all keep."""
+        count = len(self.log_weights)
+        outcomes = (column[:, policy] for column in (self.failed, self.broken, self.streams))
+        return Sample(np.empty((count, 0)), self.log_weights - np.log(count), *outcomes)
+
+
+def sweep(
+    targets: Sequence[Target], u: Floats, phase: str, proposal: Mixture | None = None
+) -> tuple[Sweep, Floats]:
+    """Run rows drawn from the environment, or from `with_guards(proposal)`; also the margins."""
+    columns = []
+    for target in targets:
+        outcome = target(u, phase)
+        columns.append((outcome.failed, outcome.broken, outcome.streams, outcome.margins.overall()))
+    *outcomes, margins = map(np.column_stack, zip(*columns, strict=True))
+    if proposal is None:
+        return Sweep(np.zeros(len(u)), np.zeros(len(u), bool), *outcomes), margins
+    log_weights = with_guards(proposal).log_weights(u)
+    missed = log_weights - proposal.log_weights(u) < np.log(0.1)
+    return Sweep(log_weights, missed, *outcomes), margins
+
+
+def is_common(failed: Flags, rollouts: int) -> Flags:
+    """For each policy of a plain pilot: would `rollouts` like it meet enough failures?"""
+    seen = failed.sum(axis=0)
+    common: Flags = (seen >= 2) & (seen * rollouts >= ENOUGH_FAILURES * len(failed))
+    return common
+
+
+def counted(
+    targets: Sequence[Target], rollouts: int, rng: np.random.Generator, pilot: Sweep | None = None
+) -> list[Estimate]:
+    """Plain Monte Carlo on `rollouts` more shared scenarios."""
+    dim = targets[0].dim
+    batches = (rng.standard_normal((size, dim)) for size in batch_sizes(rollouts, dim))
+    parts = [sweep(targets, u, "count")[0] for u in batches]
+    run = Sweep.concatenate([pilot, *parts] if pilot else parts)
+    draws, trials = weights.posterior_draws(run.log_weights, run.failed, rng), len(run.failed)
+    estimates = []
+    for i, failures in enumerate(run.failed.sum(axis=0).tolist()):
+        findings = () if failures else (weights.no_failure_finding(targets[i].calls, trials),)
+        estimates.append(Estimate(draws[:, i], run.sample(i), findings, (failures, trials)))
+    return estimates
+
+
+def weighted(
+    targets: Sequence[Target], proposal: Mixture, rollouts: int, rng: np.random.Generator
+) -> list[Estimate]:
+    """Importance sampling on `rollouts` shared scenarios, with each policy's weights checked."""
+    guarded, sizes = with_guards(proposal), batch_sizes(rollouts, proposal.dim)
+    run = Sweep.concatenate(
+        [sweep(targets, guarded.sample(size, rng), "weigh", proposal)[0] for size in sizes]
+    )
+    joint, estimates = weights.posterior_draws(run.log_weights, run.failed, rng), []
+    for i, failed in enumerate(run.failed.T):
+        if failed.any():
+            scouted = np.append(run.log_weights[failed & run.missed], -np.inf)
+            missed = float(np.exp(logsumexp(scouted) - logsumexp(run.log_weights[failed])))
+            findings = weights.weight_findings(run.log_weights[failed])
+            findings += missed_mode_findings(missed)
+            draws = weights.widened(joint[:, i]) if findings else joint[:, i]
+        else:
+            nominal = int(NOMINAL_SHARE * rollouts)
+            findings = (weights.no_failure_finding(targets[i].calls, nominal),)
+            draws = weights.beta_draws(0, nominal, rng)
+        estimates.append(Estimate(draws, run.sample(i), findings))
+    return estimates
+
+
+def shared_proposal(
+    targets: Sequence[Target], margins: Floats, budget: int, rng: np.random.Generator
+) -> Mixture | None:
+    """One proposal for all, from about 30% of `budget`; None if no failure was found.
+
+    `margins` are those of a plain pilot, which orders the policies roughly by risk.
+    """
+    effort = min(int(LEARNING * budget / MOST_LEADERS), 300 + 10 * targets[0].dim)
+    probes = min(int(PROBING * budget / len(targets)), 1000)
+    if effort < 40:
+        return None
+    found: dict[int, Mixture | None] = {}
+
+    def lead(policy: int) -> Mixture | None:
+        if policy not in found:
+            found[policy] = learned.find_proposal(targets[policy], effort, rng)
+        parts = [(1.0, part) for part in found.values() if part]
+        return Mixture.blend(parts) if parts else None
+
+    finite = np.where(np.isfinite(margins), margins, 0.0)
+    by_risk = np.argsort(finite.mean(axis=0) / (finite.std(axis=0) + 1e-12))
+    *_, proposal = [lead(int(i)) for i in by_risk[[0, len(by_risk) // 2, -1]]]
+    if not probes:
+        return proposal
+    first = proposal or Mixture.standard(targets[0].dim)
+    u = with_guards(first).sample(probes, rng)
+    probe, _ = sweep(targets, u, "probe", first)
+    while len(found) < MOST_LEADERS:
+        # One fruitless search is enough: the other policies that never failed are left to scouts.
+        unseen = np.inf if all(found.values()) else 0.0
+        cost = _rollouts_per_failure(u, probe, proposal or first, unseen)
+        cost[list(found)] = 0.0
+        if cost.max() < WELL_SERVED:
+            break
+        proposal = lead(int(cost.argmax()))
+    return proposal
+
+
+def _rollouts_per_failure(u: Floats, probe: Sweep, proposal: Mixture, unseen: float) -> Floats:
+    """Under `proposal`, by each policy's failures in the probe; `unseen` where it had none."""
+    cost = np.full(probe.failed.shape[1], unseen)
+    seen = probe.failed.any(axis=0)
+    log_mass = np.where(probe.failed[:, seen], probe.log_weights[:, None], -np.inf) - np.log(len(u))
+    second = logsumexp(log_mass + proposal.log_weights(u)[:, None], axis=0)
+    cost[seen] = np.exp(np.minimum(second - 2 * logsumexp(log_mass, axis=0), 700))
+    return cost
+
+
+def batch_sizes(rollouts: int, dim: int) -> Iterator[int]:
+    largest = max(MOST_VALUES // max(dim, 1), 100)
+    return (min(largest, rollouts - start) for start in range(0, rollouts, largest))

@@ -1,0 +1,107 @@
+"""The risks of several policies, on the same scenarios and noise wherever that helps.
+
+Draw i of every estimate belongs to one joint posterior. Policies that fail in the same places
+share their rollouts, so most of the error cancels in their ratio. Sharing would only dilute the
+rollouts of policies that fail in different places, so those are measured apart.
+"""
+
+from collections.abc import Sequence
+from copy import deepcopy
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from bayesval.estimators import crowd, learned, monte_carlo
+from bayesval.estimators.interface import Effort, Estimate, Target
+from bayesval.estimators.learned.pool import Pool, stakes
+from bayesval.estimators.thinning import thinned
+from bayesval.stats.arrays import Ints
+from bayesval.stats.mixture import Mixture
+
+FEW = 12
+"""Up to this many policies each get a surrogate of their own."""
+ALIKE = 0.4
+"""Two policies share rollouts if this much of where they fail is common to both."""
+PILOT = 0.1
+FEWEST_TO_SEARCH = 50
+
+
+def estimate(targets: Sequence[Target], rollouts: int, rng: np.random.Generator) -> list[Estimate]:
+    """Spend at most `rollouts` times the number of targets."""
+    if rollouts < FEWEST_TO_SEARCH:
+        return crowd.counted(targets, rollouts, rng)
+    if len(targets) <= FEW:
+        return _guided(targets, Effort(rollouts), rng)
+    dim = targets[0].dim
+    size = next(crowd.batch_sizes(max(int(PILOT * rollouts), 20), dim))
+    pilot, margins = crowd.sweep(targets, rng.standard_normal((size, dim)), "pilot")
+    common = crowd.is_common(pilot.failed, rollouts)
+    rare = np.flatnonzero(~common)
+    searched, budget = [targets[i] for i in rare], len(rare) * (rollouts - size)
+
+    def left() -> int:
+        return (len(rare) * rollouts - sum(target.calls for target in searched)) // len(rare)
+
+    found: dict[int, Estimate] = {}
+    if 0 < len(rare) <= FEW and rollouts >= 500:
+        found.update(zip(rare, _guided(searched, Effort(rollouts), rng), strict=True))
+    elif len(rare) and (proposal := crowd.shared_proposal(searched, margins[:, rare], budget, rng)):
+        found.update(zip(rare, crowd.weighted(searched, proposal, left(), rng), strict=True))
+    plain = np.array([i not in found for i in range(len(targets))])
+    if plain.any():
+        counted = [targets[i] for i in np.flatnonzero(plain)]
+        unspent = len(targets) * rollouts - sum(target.calls for target in targets)
+        estimates = crowd.counted(counted, unspent // len(counted), rng, pilot.of(plain))
+        found.update(zip(np.flatnonzero(plain), estimates, strict=True))
+    return [found[i] for i in range(len(targets))]
+
+
+def _guided(targets: Sequence[Target], effort: Effort, rng: np.random.Generator) -> list[Estimate]:
+    # One stream for all: like policies then get like surrogates, whose mistakes cancel too.
+    (stream,) = rng.spawn(1)
+    guides = [_prepare(target, effort, deepcopy(stream)) for target in targets]
+    found: dict[int, Estimate] = {}
+    for group in _groups(guides, rng):
+        members = [targets[i] for i in group], [guides[i] for i in group]
+        found.update(zip(group, _conclude(*members, effort, rng), strict=True))
+    return [found[i] for i in range(len(targets))]
+
+
+def _groups(guides: Sequence[learned.Guide], rng: np.random.Generator) -> list[Ints]:
+    """Policies linked by the overlap of their forecast failures."""
+    pool = Pool.draw(Mixture.blend([(1.0, guide.region.main) for guide in guides]), 8192, 512, rng)
+    masses = np.zeros((len(guides), len(pool.u)))
+    for mass, guide in zip(masses, guides, strict=True):
+        if _usable(guide):
+            forecast = guide.surrogate.forecast(pool.u)
+            mass += stakes(pool.log_weights, forecast) * forecast.chance
+            mass /= mass.sum() or 1.0
+    overlap = np.minimum(masses[:, None], masses).sum(axis=2)
+    count, labels = connected_components(overlap >= ALIKE)
+    return [np.flatnonzero(labels == label) for label in range(count)]
+
+
+def _usable(guide: learned.Guide) -> bool:
+    return bool(guide.evidence.failed.any() and not guide.evidence.failed.all())
+
+
+def _prepare(target: Target, effort: Effort, rng: np.random.Generator) -> learned.Guide:
+    most = min(1000 + 20 * target.dim, 4000)
+    return learned.learn(target, min(int(0.45 * effort.left(target)), most), rng)
+
+
+def _conclude(
+    targets: Sequence[Target],
+    guides: Sequence[learned.Guide],
+    effort: Effort,
+    rng: np.random.Generator,
+) -> list[Estimate]:
+    if not _usable(guides[0]):
+        return [monte_carlo.estimate(targets[0], effort, rng)]
+    stages = []
+    size = min(min(map(effort.left, targets)) // 3 + 1, 8192)
+    while (rollouts := min(size, *map(effort.left, targets))) > 0:
+        stages.append(learned.measure(targets, guides, rollouts, rng))
+    draws = learned.posterior(stages, rng)
+    samples = [thinned(learned.sample(stages, i), rng) for i in range(len(targets))]
+    return [Estimate(column, sample) for column, sample in zip(draws.T, samples, strict=True)]

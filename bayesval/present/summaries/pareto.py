@@ -1,0 +1,83 @@
+"""A Pareto front in words."""
+
+import numpy as np
+import xarray as xr
+
+from bayesval.layout import meta_of
+from bayesval.present import numbers
+from bayesval.present.names import listed
+from bayesval.present.summary import FigureNote, Summary, Table
+
+IN_DOUBT = 0.05
+MOST_ROWS = 40
+
+
+def summarise(data: xr.DataTree) -> Summary:
+    meta, table = meta_of(data), data["policies"].to_dataset()
+    names, on_front = table.policy.values.astype(str), table.on_front.values
+    chances = table.prob_optimal.values
+    spent = numbers.count(
+        int(data.attrs["calls"]), "trial" if meta["source"] == "trials" else "rollout"
+    )
+    searched = f" out of {meta['tried']:,} tried" if meta["parameters"] else ""
+    noun = "finalists" if searched else "policies"
+    title = f"Pareto front of {len(names):,} {noun}{searched}, from {spent}"
+
+    headline = "No policy has a value for every objective, so there is no front."
+    if on_front.any():
+        who = f"{on_front.sum():,} {noun}" if searched else listed(list(names[on_front]))
+        headline = f"On the front: {who}."
+    if doubtful := int((np.where(on_front, 1 - chances, chances) > IN_DOUBT).sum()):
+        headline += f" For {doubtful:,} of the {len(names):,}, on or off it, the place is in doubt."
+
+    order = front_first(data)
+    columns = [
+        f"{numbers.with_unit(objective, meta.get('units'))}, {direction}"
+        for objective, direction in meta["objectives"].items()
+    ]
+    rows = [
+        [names[i], "yes" if on_front[i] else "no", numbers.belief(chances[i]), *cells]
+        for i, cells in zip(order, values_in_words(data, order[:MOST_ROWS]), strict=False)
+    ]
+    caption = "Estimates with 95% intervals"
+    if len(order) > MOST_ROWS:
+        caption += f", for the first {MOST_ROWS}"
+    reading = (
+        "Filled points are on the front: no other policy is as good in every objective and better "
+        "in one. Bars are 95% intervals."
+    )
+    figures = [FigureNote("front", reading)]
+    if doubtful:
+        figures.append(
+            FigureNote("optimal", "The probability that no other policy dominates each.")
+        )
+    tables = [Table(("Policy", "Front", "P(optimal)", *columns), rows, caption)]
+    return Summary(title, headline, tables, figures)
+
+
+def front_first(data: xr.DataTree) -> list[int]:
+    """The front along its first objective, then the rest by their chance of belonging to it."""
+    table = data["policies"].to_dataset()
+    on_front = table.on_front.values
+    within = np.where(on_front, table.estimate.values[:, 0], -table.prob_optimal.values)
+    return list(map(int, np.lexsort((within, ~on_front))))
+
+
+def values_in_words(data: xr.DataTree, policies: list[int]) -> list[list[str]]:
+    """Each objective of each of these policies, with its interval."""
+    table, at = data["policies"].to_dataset(), meta_of(data)["risk_position"]
+    values = np.stack([table.estimate, table.low, table.high], axis=-1)
+    bounds = table.risk_bound.values
+
+    def cell(policy: int, objective: int) -> str:
+        estimate, low, high = values[policy, objective].tolist()
+        if np.isnan(estimate):
+            return "unusable"
+        if objective != at:
+            return numbers.with_interval(estimate, low, high)
+        if not np.isnan(bounds[policy]):
+            return f"no failure, below {numbers.probability(bounds[policy])}"
+        shown = numbers.probability(estimate, 2 if low < 0.9 * high else 3)
+        return f"{shown} ({numbers.probability_range(low, high)})"
+
+    return [[cell(i, j) for j in range(values.shape[1])] for i in policies]
