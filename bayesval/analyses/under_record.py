@@ -11,17 +11,19 @@ from bayesval.layout import phi_dataset
 from bayesval.problem.predictive import marginal_log_density
 from bayesval.problem.space import Phi, Space
 from bayesval.stats import tails
-from bayesval.stats.arrays import Array, Flags
+from bayesval.stats.arrays import Array, Flags, Floats
 
 STRETCHED_ROWS = 2048
 MOST_VALUES = 1_000_000
 
 
-def record(space: Space, phi: Phi, failed: Flags | None = None) -> dict[str, xr.Dataset]:
-    """The density of each stored rollout that `failed`, and a sample of the model's far tails.
+def record(
+    space: Space, phi: Phi, safe: Floats | None = None, failed: Flags | None = None
+) -> dict[str, xr.Dataset]:
+    """The stored rollouts' densities, the model's far tails, and how far out rollouts were `safe`.
 
     A model with a posterior is recorded only once `failed` is given, by which its caller vouches
-    that the simulator reads no parameter.
+    that the simulator reads no parameter. Only those rows then get a density.
     """
     if space.draws and failed is None:
         return {}
@@ -35,7 +37,11 @@ def record(space: Space, phi: Phi, failed: Flags | None = None) -> dict[str, xr.
     size = sum(phi[name][:1].size for name in space.random)
     stretched = stretched_phi(space, int(np.clip(MOST_VALUES // max(size, 1), 256, STRETCHED_ROWS)))
     derived = [name for name in phi if name not in space.random and not space.fitted_parents(name)]
+    witnesses = space.phi(np.zeros((0, space.dim)) if safe is None else safe)
     return {
+        "safe_extremes": phi_dataset(
+            {n: witnesses[n] for n in space.random}, sample_dims=("point",)
+        ),
         "environment": xr.Dataset(
             {"log_density": ("rollout", log_density)}, {"derived": np.array(derived, str)}
         ),

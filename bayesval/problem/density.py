@@ -1,11 +1,11 @@
 """A model's log density, batched and split by variable."""
 
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from pymc.logprob.basic import conditional_logp
+from pytensor.graph.replace import clone_replace
 
 from bayesval.errors import ModelError
 from bayesval.problem.graph import ModelGraph
@@ -30,7 +30,7 @@ class Density:
         self._programs = {}
         for rv in variables:
             try:
-                term = tracer.trace([_log_density_graph(rv, values, graph)], known)[0]
+                term = tracer.trace([_log_density_graph(rv, values)], known)[0]
                 (total,) = tracer.tape.record(_row_sums, [term])
                 self._programs[rv.name] = tracer.tape.program([total])
                 if self._programs[rv.name].uses.intersection(tracer.normals):
@@ -58,13 +58,12 @@ class Density:
             return np.asarray(sum(self.terms(phi).values()), float)
 
 
-def _log_density_graph(variable: Any, values: dict[Any, Any], graph: ModelGraph) -> Any:
+def _log_density_graph(variable: Any, values: dict[Any, Any]) -> Any:
     if variable not in values:
         return variable  # a Potential
-    parents = {graph.free[name] for name in graph.parents(variable)}
-    given = {rv: value for rv, value in values.items() if rv in {variable, *parents, *graph.data}}
-    with warnings.catch_warnings(action="ignore"):
-        return conditional_logp(given, warn_rvs=False)[values[variable]]
+    others = {rv: value for rv, value in values.items() if rv is not variable}
+    alone = clone_replace(variable, others)
+    return conditional_logp({alone: values[variable]}, warn_rvs=False)[values[variable]]
 
 
 def _row_sums(term: Array) -> list[Floats]:

@@ -76,6 +76,6 @@ def _moves(some: Array, draws: Array) -> Iterator[tuple[Array, float]]:
 def _shapes(graph: ModelGraph) -> dict[str, tuple[int, ...]]:
     """The shapes of the free variables, whose priors need not be ones that can be drawn."""
     shapes = constant_fold([rv.shape for rv in graph.free.values()], raise_not_constant=False)
-    with blaming("the model"):
+    with blaming("The environment"):
         lengths = Tracer(graph.shared).trace(list(map(pt.as_tensor, shapes)), {})
     return {name: tuple(map(int, n)) for name, n in zip(graph.free, lengths, strict=True)}

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 from pytensor.compile.sharedvalue import SharedVariable
+from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.type import RandomType
 
@@ -54,7 +55,7 @@ class ModelGraph:
         self.informed = frozenset(name for name, x in self.named.items() if x in informed)
 
     def value_of(self, data: Any) -> Array:
-        return np.asarray(self.shared[data] if data in self.shared else data.data)
+        return np.asarray(data.data if isinstance(data, Constant) else self.shared[data])
 
     def parents(self, variable: Any) -> set[str]:
         """The free variables that this one reads without passing through another."""
@@ -93,13 +94,13 @@ class ModelGraph:
 
 
 @contextmanager
-def blaming(name: str) -> Iterator[None]:
+def blaming(subject: str) -> Iterator[None]:
     """Turn whatever goes wrong in tracing or running a variable into an error that names it."""
     try:
         yield
     except Unmappable as reason:
         raise ModelError(
-            f"{name!r} cannot be drawn: it {reason}. Build it from PyMC's proper distributions, "
+            f"{subject} cannot be drawn: it {reason}. Build it from PyMC's proper distributions, "
             "with pm.Deterministic or pm.CustomDist(dist=...) if need be."
         ) from None
     except BadParameters as bad:
@@ -112,7 +113,7 @@ def blaming(name: str) -> Iterator[None]:
         raise
     except Exception as error:
         raise ModelError(
-            f"{name!r} cannot be evaluated ({type(error).__name__}: {error}). Check that pm.draw "
+            f"{subject} cannot be evaluated ({type(error).__name__}: {error}). Check that pm.draw "
             "works on it, and that no shape in the model is random."
         ) from error
 

@@ -29,7 +29,7 @@ class NormalMap:
         per_observation = {data.shape for data in graph.data.values() if data.size > 1}
         for name, variable in graph.named.items():
             tracer.owner = name
-            with blaming(name):
+            with blaming(repr(name)):
                 value = Slot(given[name]) if name in given else tracer.trace([variable], known)[0]
             if isinstance(value, Slot):
                 # A step of its own gives interventions one place to take effect.
@@ -52,7 +52,7 @@ class NormalMap:
             raise ModelError(f"The environment has more than {MAX_COORDINATES:,} random inputs.")
 
     def __call__(self, u: Floats, fixed: Mapping[str, Array]) -> dict[str, Array]:
-        with blaming("the environment"):
+        with blaming("The environment"):
             drawn = dict(zip(self.slots, self._run(u, fixed), strict=True))
         for name, constant in self.constants.items():
             drawn[name] = fixed.get(name, np.broadcast_to(constant, (len(u), *constant.shape)))

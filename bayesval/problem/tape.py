@@ -70,5 +70,5 @@ class Program:
                     inputs = (values[x] if isinstance(x, Slot) else x for x in step.inputs)
                     values.update(zip(step.outputs, step.kernel(*inputs), strict=True))
                 for slot in finished:
-                    del values[slot]
+                    values.pop(slot, None)
         return [values[slot] for slot in self.outputs]

@@ -1,0 +1,140 @@
+"""Whether stored rollouts can speak for another environment.
+
+Weights alone cannot tell: a way to fail that no rollout met leaves them looking healthy. So each
+tail that the new environment makes heavier must be one where rollouts were seen to be safe, or
+where the failures account for its whole probability.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg, special
+
+from bayesval.present import numbers
+from bayesval.problem.space import Phi
+from bayesval.stats import tails
+from bayesval.stats.arrays import Array, Flags, Floats
+
+HEAVIER = 3.0
+"""A tail that gains this much on the risk is no longer vouched for by the original run."""
+MOST_HIDDEN = 0.2
+"""The share of the risk that may lie in such tails, unvisited."""
+WITNESSES = 3
+"""Safe rollouts that clear a tail. One rollout may be stored twice, so at least two differ."""
+FEW_VALUES = 64
+MOST_JOINT = 300
+
+
+@dataclass(frozen=True)
+class Coverage:
+    old: Phi
+    new: Phi
+    """Stretched samples (see `stats.tails`) of the two environments' random variables."""
+    stored: Phi
+    failed: Flags
+
+    def mismatch(self) -> str | None:
+        """Why no weights could turn the one environment into the other, if that is so."""
+        for name in self._changed():
+            if tails.atoms(self.old[name]) != tails.atoms(self.new[name]):
+                return f"its {name!r} has point masses that differ from the run's"
+            for old, new, stored in zip(*self._columns(name), strict=True):
+                if (value := _outside_support(old, new, stored)) is not None:
+                    return (
+                        f"its {name!r} has a wider support: it takes values, such as {value:.4g}, "
+                        "that the run did not"
+                    )
+        return None
+
+    def blind_spot(self, failure_weights: Floats, old_risk: float) -> str | None:
+        """The worst unvisited tail, if together they matter. Weights are the new environment's."""
+        risk = float(failure_weights.sum())
+        gain = HEAVIER * max(1.0, risk / old_risk)
+        spots = [(0.0, "")]
+        for name, old, new, stored in self._views():
+            for sign, side in (1, "above"), (-1, "below"):
+                turned = np.sort(sign * old), np.sort(sign * new), sign * stored
+                # The probability of a joint tail is known only roughly.
+                weights = failure_weights * (1 if name else 2)
+                mass, edge = _hidden(*turned, self.failed, weights, gain)
+                where = f"{name!r} {side} {sign * edge:.3g}" if name else "a joint extreme"
+                spots.append((mass, where))
+        if sum(mass for mass, _ in spots) <= MOST_HIDDEN * risk:
+            return None
+        mass, where = max(spots)
+        return (
+            f"it gives {where} a probability of about {numbers.probability(mass, 1)}, and too few "
+            f"rollouts went there to rule out failures, beside the {numbers.probability(risk, 1)} "
+            "that they show"
+        )
+
+    def _changed(self) -> list[str]:
+        return [name for name in self.old if not np.array_equal(self.old[name], self.new[name])]
+
+    def _columns(self, *names: str) -> list[Array]:
+        """For each of the three samples, a row for each element of these variables."""
+        return [
+            np.hstack([phi[name].reshape(len(phi[name]), -1) for name in names]).T
+            for phi in (self.old, self.new, self.stored)
+        ]
+
+    def _views(self) -> Iterator[tuple[str, Floats, Floats, Floats]]:
+        """Each changed element, then the combinations that have moved or widened most."""
+        changed = self._changed()
+        for name in changed:
+            for old, new, stored in zip(*self._columns(name), strict=True):
+                yield name, old.astype(float), new.astype(float), stored.astype(float)
+        size = sum(values[0].size for values in self.old.values())
+        if not changed or size == 1:
+            return
+        old, new, stored = self._columns(*(self.old if size <= MOST_JOINT else changed))
+        grid, ordered = tails.scores(old.shape[1]), np.sort(old.astype(float), axis=1)
+        old, new, stored = (
+            np.array([np.interp(x, known, grid) for x, known in zip(one, ordered, strict=True)])
+            for one in (old, new, stored)
+        )
+        ridge = 0.01 * np.eye(len(old))
+        before, after = np.cov(old) + ridge, np.cov(new) + ridge
+        growth, axes = linalg.eigh(after, before)
+        shift = np.linalg.solve(before, new.mean(axis=1) - old.mean(axis=1))
+        for axis in shift, *axes.T[growth > 1.15][-3:]:
+            axis = axis * (np.abs(axis) > 0.1 * np.abs(axis).max())
+            if np.count_nonzero(axis) > 1:
+                yield "", axis @ old, axis @ new, axis @ stored
+
+
+def _hidden(
+    old: Floats, new: Floats, stored: Floats, failed: Flags, weights: Floats, gain: float
+) -> tuple[float, float]:
+    """The probability that may hide in the upper tail, and where that part of the tail starts."""
+    safe = np.sort(stored[~failed])
+    reach = safe[-WITNESSES] if len(safe) >= WITNESSES else -np.inf
+    start = np.nextafter(reach, np.inf)
+    chances = tails.chance_above(new, new)
+    suspect = (new >= start) & (chances > gain * tails.chance_above(old, new))
+    if not suspect.any():
+        return 0.0, 0.0
+    edge, chance = new[suspect][0], chances[suspect][0]
+    beyond = weights[stored[failed] >= edge]
+    explained = beyond.sum() + 2 * np.sqrt(beyond @ beyond)
+    return max(float(chance - explained), 0.0), float(edge)
+
+
+def _outside_support(old: Array, new: Array, stored: Array) -> float | None:
+    """A value of the new sample that lies past a bound of the old one, or in a gap in it."""
+    few = old.dtype.kind != "f" and len(np.unique(old)) <= FEW_VALUES
+    known = np.unique(np.concatenate([old, stored]).astype(float))
+    old, new = np.sort(old.astype(float)), new.astype(float)
+    low, near_low, body_low, body_high, near_high, high = np.quantile(
+        old, special.ndtr(np.array([-9, -5, -2, 2, 5, 9]) / tails.SCALE)
+    )
+    width = body_high - body_low
+    # A tail that has all but stopped by five standard deviations is taken to end there.
+    under = (near_low - low <= 1e-3 * width) & (new < low - 2e-3 * width)
+    over = (high - near_high <= 1e-3 * width) & (new > high + 2e-3 * width)
+    after = np.searchsorted(known, new).clip(1, max(len(known) - 1, 1))
+    distance = np.minimum(abs(new - known[after - 1]), abs(new - known[after % len(known)]))
+    inside = (new > low) & (new < high) if few else (new > body_low) & (new < body_high)
+    strays = new[under | over | (inside & (distance > (0.5 if few else 0.05 * width)))]
+    return float(np.median(strays[strays <= np.median(strays)])) if strays.size else None

@@ -1,0 +1,49 @@
+"""A risk in other environments, in words."""
+
+from xarray import DataTree
+
+from bayesval.layout import meta_of
+from bayesval.present import numbers
+from bayesval.present.summary import FigureNote, Summary, Table
+from bayesval.stats.arrays import Floats
+from bayesval.stats.intervals import interval
+
+ORIGINAL = "as run"
+
+
+def environments(data: DataTree) -> list[tuple[str, Floats]]:
+    """The name and draws of each environment, after those of the run itself."""
+    p_fail = data["posterior/p_fail"]
+    others = zip(map(str, p_fail["environment"].values), p_fail.values[0].T, strict=True)
+    return [(ORIGINAL, data["original/p_fail"].values.ravel()), *others]
+
+
+def summarise(data: DataTree) -> Summary:
+    policy, listed = meta_of(data).get("policy"), environments(data)
+    owner = f" of {policy}" if policy not in (None, "policy") else ""
+    original = listed[0][1].mean()
+    support = ["", *(f"{ess:,.0f}" for ess in data["diagnostics/failure_ess"].values)]
+    rows = [
+        [
+            name,
+            numbers.probability(draws.mean()),
+            numbers.probability_range(*interval(draws)),
+            f"×{numbers.number(draws.mean() / original, 2)}" if ess else "",
+            ess,
+        ]
+        for (name, draws), ess in zip(listed, support, strict=True)
+    ]
+    _, (name, risk, bounds, change, _) = max(
+        zip((draws.mean() for _, draws in listed[1:]), rows[1:], strict=True)
+    )
+    headline = f"{risk}, 95% interval {bounds}: {change} the risk as run."
+    if len(listed) > 2:
+        headline = f"Highest in {name}, at {headline}"
+    where = "another environment" if len(listed) == 2 else "other environments"
+    reading = "Each environment's estimate, with its 50% and 95% intervals, from the same rollouts."
+    return Summary(
+        f"Failure probability{owner} in {where}",
+        headline,
+        [Table(("Environment", "Risk", "95% interval", "Change", "Effective failures"), rows)],
+        [FigureNote("forest", reading)],
+    )
