@@ -1,6 +1,5 @@
 """One call's worth of simulation: its seed, budget, policies, progress and broken rollouts."""
 
-import secrets
 from collections import Counter
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -17,7 +16,7 @@ from bayesval.problem.problem import Problem
 from bayesval.problem.rule import Judgement, Rule
 from bayesval.rollouts.options import RunOptions, Settings
 from bayesval.rollouts.pieces import Job
-from bayesval.rollouts.progress import Progress, open_progress
+from bayesval.rollouts.progress import open_progress
 from bayesval.rollouts.runner import Runner
 from bayesval.rollouts.signature import Call, display_name
 from bayesval.rollouts.simulation import Simulation
@@ -54,23 +53,28 @@ class Campaign:
                 f"Expected a Problem, not {type(problem).__name__}. "
                 "Make one with bv.Problem(environment, simulate)."
             )
-        self.problem, self.budget, self._label = problem, budget, label
-        self._settings = settings = Settings.of(options)
-        self.seed = secrets.randbits(32) if settings.seed is None else settings.seed
-        self._runner = Runner(problem.simulate, settings, self.seed, vectorized=problem.vectorized)
+        self.problem, self.budget = problem, budget
+        settings = Settings.of(options)
         self._faults = Faults(tolerated=problem.on_error == "failure")
-        self._progress = Progress(label, budget)
         self._calls: dict[str, int] = {}
         self._turns: Counter[tuple[str, str]] = Counter()
         self._batches: dict[tuple[str, int], int] = {}
-        self._exits = ExitStack()
-        for name, policy in policies.items():
-            self.add(name, policy)
+        with ExitStack() as exits:
+            self._runner = Runner(
+                problem.simulate,
+                settings,
+                vectorized=problem.vectorized,
+                identity=lambda: (problem.space.fingerprint, str(problem.rule), problem.on_error),
+            )
+            exits.callback(self._runner.close)
+            self.seed = self._runner.seed
+            for name, policy in policies.items():
+                self.add(name, policy)
+            self._progress = open_progress(label, budget, wanted=settings.progressbar)
+            exits.callback(self._progress.close)
+            self._exits = exits.pop_all()
 
     def __enter__(self) -> Self:
-        self._progress = open_progress(self._label, self.budget, wanted=self._settings.progressbar)
-        self._exits.callback(self._progress.close)
-        self._exits.callback(self._runner.close)
         return self
 
     def __exit__(self, *error: object) -> None:

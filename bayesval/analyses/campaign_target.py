@@ -39,5 +39,8 @@ def squared_distance(u: Floats) -> Floats:
 
 def is_plausible(u: Floats) -> Flags:
     """The environment itself could well have drawn this row; beyond lie a search's excursions."""
-    near = squared_distance(u) <= chdtri(max(u.shape[1], 1), PLAUSIBLE_TAIL)
-    return np.asarray(near & (np.abs(u).max(axis=1, initial=0) < FARTHEST_PLAUSIBLE))
+    distance = squared_distance(u)
+    plausible = distance <= chdtri(max(u.shape[1], 1), PLAUSIBLE_TAIL)
+    unsure = np.flatnonzero(plausible & (distance >= FARTHEST_PLAUSIBLE**2))
+    plausible[unsure] = (np.abs(u[unsure]) < FARTHEST_PLAUSIBLE).all(axis=1)
+    return np.asarray(plausible)

@@ -84,7 +84,7 @@ def _column(name: str, rows: Any) -> Column:
 
 
 def _unmasked(values: np.ma.MaskedArray[Any, Any]) -> Array:
-    return np.asarray(values.astype(float).filled(np.nan) if values.mask.any() else values)
+    return np.where(values.mask, np.nan, values.data) if values.mask.any() else values.data
 
 
 def _ragged(name: str, rows: Any) -> Steps:

@@ -30,6 +30,10 @@ class Job:
         phi = {name: column[rows] for name, column in self.phi.items()}
         return Job(self.policy, self.batch, self.start + (rows.start or 0), phi, self.vital[rows])
 
+    @property
+    def rows(self) -> slice:
+        return slice(self.start, self.start + len(self))
+
     def ends_at(self, piece: "Piece") -> bool:
         return bool(piece.error and self.vital[piece.start - self.start])
 

@@ -43,8 +43,9 @@ class Simulation:
     the result is the same either way.
     """
 
-    def __init__(self, call: Call, seed: int, *, vectorized: bool, blocks: bool = True) -> None:
-        self._call, self._vectorized, self._blocks = call, vectorized, blocks
+    def __init__(self, call: Call, seed: int, *, vectorized: bool) -> None:
+        self._call, self._vectorized = call, vectorized
+        self.blocks = True
         self._key = key_of(seed, "rollouts")
         self._watched, self._seconds = 0, 0.0
         self._per_step = False
@@ -82,7 +83,7 @@ class Simulation:
 
     def _block_size(self) -> int:
         """How many rollouts to run as one block; 0 to run them one by one."""
-        if not self._blocks or self._watched < WATCHED_ROLLOUTS:
+        if not self.blocks or self._watched < WATCHED_ROLLOUTS:
             return 0
         each = max(self._seconds / self._watched, BLOCK_SECONDS / LARGEST_BLOCK)
         return 0 if each > QUICK_SECONDS else int(BLOCK_SECONDS / each)
@@ -93,7 +94,7 @@ class Simulation:
             piece = self._one_call(job, row, 1, phi)
             self._seconds += time.perf_counter() - began
             self._watched += 1
-            self._blocks &= not piece.drew_globally
+            self.blocks &= not piece.drew_globally
             self._per_step |= any(isinstance(m, Steps) for m in piece.metrics.values())
             yield piece
 
@@ -141,7 +142,7 @@ class Simulation:
             else:
                 outputs.append(snapshot(output) if type(output) is dict else _copy_steps(output))
         if globals_moved(key):
-            self._blocks = False
+            self.blocks = False
             return []
         self._seconds += time.perf_counter() - began
         self._watched += len(outputs)

@@ -13,8 +13,14 @@ from contextlib import contextmanager
 import numpy as np
 
 ROW_BITS, SIZE_BITS = 26, 15
-MOST_ROWS = 2**ROW_BITS
-LARGEST_CALL = 2**SIZE_BITS
+MOST_ROWS = 1 << ROW_BITS
+LARGEST_CALL = 1 << SIZE_BITS
+
+GLOBAL_GENERATORS = {
+    ("random", "_inst"): vars(random)["_inst"],
+    ("numpy.random.mtrand", "_rand"): vars(np.random.mtrand)["_rand"],
+}
+"""What `random.gauss`, `np.random.normal` and SciPy's `rvs` draw from, by module and name."""
 
 
 def stream_of(batch: int, row: int, call_size: int = 1) -> int:
