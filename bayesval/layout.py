@@ -51,6 +51,13 @@ def meta_of(data: xr.DataTree) -> dict[str, Any]:
     return dict(json.loads(data.attrs["meta"]))
 
 
+def with_meta(data: xr.DataTree, **more: Any) -> xr.DataTree:
+    """A copy of the tree, with these keys of its meta set."""
+    changed = data.copy()
+    changed.attrs["meta"] = _to_json(meta_of(data) | more)
+    return changed
+
+
 def versions_of(data: xr.DataTree) -> dict[str, str]:
     return dict(json.loads(data.attrs["versions"]))
 

@@ -111,3 +111,23 @@ policies = {
     "balanced": Follower(headway=1.0, response=1.3),
     "aggressive": Follower(headway=0.9, response=0.9),
 }
+
+# Everything below is optional. Each name is the argument of the Python call that it goes to.
+title = "Adaptive cruise control behind a braking car"
+limit = 1e-4  # crashes per braking event, for the verdicts
+random_seed = 1
+
+# Nominal performance, and which tail of each metric is the bad one.
+metrics = {
+    "min(gap)": "lower",
+    "discounted(reward, 0.98)": "lower",
+    "travel_time": "upper",
+    "discomfort": "upper",
+}
+
+focus = "balanced"  # the policy whose envelope and worst case to find
+over = {"friction": (0.1, 1.0), "sensor_noise": (0.02, 3.0)}
+minimize = "min(gap)"
+within = {"friction": (0.4, 1.0), "sensor_noise": (0.05, 1.0), "aggression": (0.0, 1.0)}
+
+objectives = {"travel_time": "min", "discomfort": "min", "p_fail": "min"}

@@ -35,10 +35,13 @@ def with_interval(estimate: float, low: float, high: float) -> str:
 
 def probability(p: float, digits: int = 2) -> str:
     """5.7%, 0.27%, 3.2e-5, 99.97%."""
-    if not 1e-3 <= p < 1:
-        return "100%" if p == 1 else number(p, digits) if p < 1e-3 else "undefined"
+    if float(f"{p:.{digits - 1}e}") < 1e-3:
+        return number(p, digits)
+    if not p < 1:
+        return "100%" if p >= 1 else "undefined"
     if p > 0.9:
-        return f"{100 * p:.{max(math.ceil(-math.log10(100 * (1 - p))), 1)}f}%"
+        first_shortfall = math.ceil(-math.log10(100 * (1 - p)))
+        return f"{100 * p:.{max(first_shortfall, digits - 2, 1)}f}%"
     return f"{number(100 * p, digits)}%"
 
 
@@ -61,13 +64,13 @@ def exact(p: float) -> str:
     return f"{float(mantissa):.12g}e{int(exponent)}"
 
 
-def one_in(p: float) -> str:
+def one_in(p: float, digits: int = 2) -> str:
     """1 in 2.4 million, 1 in 31,000, 1 in 43."""
     if not p > 0:
         return "never"
-    odds = float(f"{1 / p:.2g}")
+    odds = float(f"{1 / p:.{digits}g}")
     if odds >= 1e15:
-        return f"1 in {number(odds, 2)}"
+        return f"1 in {number(odds, digits)}"
     for word, size in _LARGE.items():
         if odds >= size:
             return f"1 in {odds / size:g} {word}"

@@ -3,7 +3,7 @@
 Every string here is plain text: each medium does its own escaping.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Literal
@@ -22,6 +22,18 @@ class Table:
     rows: Sequence[Sequence[str]]
     caption: str = ""
     part: Part = "main"
+
+    @classmethod
+    def of(cls, rows: Sequence[Mapping[str, str]], caption: str = "") -> "Table":
+        """From a mapping per row. A column that is empty throughout is left out."""
+        columns = [column for column in rows[0] if any(row[column] for row in rows)]
+        return cls(columns, [[row[column] for column in columns] for row in rows], caption)
+
+    @property
+    def width(self) -> int:
+        """About how many characters wide it is, with only its headings wrapped."""
+        words = [max(column.split(), key=len, default="") for column in self.columns]
+        return sum(max(map(len, cells)) + 2 for cells in zip(words, *self.rows, strict=True))
 
 
 @dataclass(frozen=True)

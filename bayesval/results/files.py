@@ -1,7 +1,9 @@
 """Result files: written whole or not at all, and checked when read."""
 
 import hashlib
-from collections.abc import Iterator
+import os
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
@@ -64,8 +66,8 @@ def _checksum(data: xr.DataTree) -> str:
     """A hash of the content, as HDF5 reads most flipped bits without complaint."""
     digest = hashlib.sha256()
     for path, node in sorted(data.subtree_with_keys, key=lambda pair: pair[0]):
-        texts = sorted((key, text) for key, text in node.attrs.items() if isinstance(text, str))
-        digest.update(repr((path, [(key, str(text)) for key, text in texts])).encode())
+        attrs = sorted((key, np.ravel(value).tolist()) for key, value in node.attrs.items())
+        digest.update(repr((path, attrs)).encode())
         variables = node.to_dataset(inherit=False).variables
         for name in sorted(variables, key=str):
             values = variables[name].values
@@ -75,3 +77,19 @@ def _checksum(data: xr.DataTree) -> str:
             else:
                 digest.update("\0".join(map(str, values.flat)).encode())
     return digest.hexdigest()
+
+
+def check_writable(folder: Path) -> None:
+    """Refuse now what would otherwise be refused after a long run."""
+    existing = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not (existing.is_dir() and os.access(existing, os.W_OK)):
+        raise FileError(f"Cannot write to {folder}: {existing} is not a folder that takes files.")
+
+
+def file_names(kind: str, policies: Iterable[str]) -> dict[str, str]:
+    """For each policy, a file name that is safe and distinct on any file system."""
+    names: dict[str, str] = {}
+    for policy in policies:
+        name = "-".join([kind, *re.findall("[a-z0-9]+", policy.lower())])[:80]
+        names[policy] = f"{name}_{len(names) + 1}" if name in names.values() else name
+    return names

@@ -23,8 +23,13 @@ class Verdict(StrEnum):
         return repr(self.value)
 
 
-def check_requirement(limit: float, prob: float) -> None:
-    checked_probability("The limit on the failure probability", limit)
+def checked_limit(limit: float) -> float:
+    return checked_probability("The limit on the failure probability", limit)
+
+
+def check_requirement(limit: float | None, prob: float) -> None:
+    if limit is not None:
+        checked_limit(limit)
     if checked_probability("prob", prob) < 0.5:
         raise InputError(
             f"prob is how sure a verdict must be, so it is at least 0.5, not {prob!r}. "
@@ -37,7 +42,7 @@ def decide(risk: Uncertain, limit: float, prob: float) -> Verdict:
 
     A critical finding says that the interval itself may be wrong, so it rules out a pass.
     """
-    check_requirement(limit, prob)
+    check_requirement(checked_limit(limit), prob)
     if risk.lower(prob) > limit:
         return Verdict.FAIL
     trusted = all(finding.severity is not Severity.CRITICAL for finding in risk.findings)

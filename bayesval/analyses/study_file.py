@@ -1,0 +1,69 @@
+"""A study file: Python that sets `problem`, `policies` and any other arguments by name."""
+
+import hashlib
+import runpy
+import sys
+import traceback
+from collections.abc import Mapping
+from dataclasses import dataclass
+from inspect import isclass, ismodule, isroutine
+from pathlib import Path
+from typing import Any
+
+from bayesval.errors import BayesvalError, FileError, InputError
+from bayesval.problem.problem import Problem
+
+
+@dataclass(frozen=True)
+class Study:
+    problem: Problem
+    policies: Mapping[str, object]
+    names: Mapping[str, Any]
+    """Whatever the file defines, under whatever the command line says."""
+    sources: Mapping[str, str]
+
+    def given(self, *names: str) -> dict[str, Any]:
+        """Those of the settings that are set. An imported `minimize` or `scale` is no setting."""
+        values = {name: self.names.get(name) for name in names}
+        return {
+            name: value
+            for name, value in values.items()
+            if not (value is None or isroutine(value) or isclass(value) or ismodule(value))
+        }
+
+
+def read_study(path: Path, overrides: Mapping[str, Any]) -> Study:
+    """Run the file as Python would, except that its `__name__` is not "__main__"."""
+    if not path.is_file():
+        raise FileError(f"There is no study file {path}.")
+    sources = {path.name: hashlib.sha256(path.read_bytes()).hexdigest()}
+    sys.path.insert(0, str(path.resolve().parent))
+    try:
+        names = runpy.run_path(str(path), run_name="__study__")
+    except (Exception, SystemExit) as error:
+        raise InputError(_where_and_why(error, path)) from error
+
+    problem = names.get("problem")
+    if not isinstance(problem, Problem):
+        raise InputError(
+            f"{path} must set `problem = bv.Problem(environment, simulate, failure=...)` at its "
+            "top level."
+        )
+    policies = names.get("policies", {path.name.partition(".")[0]: names.get("policy")})
+    if not (
+        isinstance(policies, Mapping) and policies and all(isinstance(n, str) for n in policies)
+    ):
+        raise InputError(
+            f"In {path}, `policies` must map one or more names to policies, as in "
+            "`policies = {'cautious': cautious}`."
+        )
+    chosen = {name: value for name, value in overrides.items() if value is not None}
+    return Study(problem, policies, names | chosen, sources)
+
+
+def _where_and_why(error: BaseException, path: Path) -> str:
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame.lineno for frame in frames if frame.filename == str(path)]
+    where = f"{path}, line {own[-1]}" if own else str(path)
+    why = error if isinstance(error, BayesvalError) else f"{type(error).__name__}: {error}"
+    return f"{where}: {why}"

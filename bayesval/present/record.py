@@ -1,0 +1,89 @@
+"""What a set of results assumed and found, and what it takes to get them again."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from xarray import DataTree
+
+from bayesval.layout import findings_of, meta_of, versions_of
+from bayesval.present.names import listed
+from bayesval.present.summary import Table
+from bayesval.stats.findings import Finding, Severity
+
+
+@dataclass(frozen=True)
+class Record:
+    """Each list has the distinct values, so that results that differ show it."""
+
+    models: list[str]
+    simulators: list[str]
+    rules: list[str]
+    commands: list[str]
+    sources: list[tuple[str, str]]
+    versions: list[str]
+    observed: bool
+    """Some result rests on trials that were counted or logged, not simulated."""
+    runs: Table
+
+
+def record_of(trees: Sequence[DataTree], titles: Sequence[str]) -> Record:
+    # A comparison of earlier risks keeps their provenance in the risks themselves.
+    nodes = [node for tree in trees for node in tree.subtree if "meta" in node.attrs]
+    metas = [meta_of(node) for node in nodes]
+
+    def distinct(key: str) -> list[str]:
+        return _distinct(meta[key] for meta in metas if meta.get(key))
+
+    return Record(
+        models=distinct("model"),
+        simulators=distinct("simulator"),
+        rules=distinct("rule"),
+        commands=distinct("command"),
+        sources=_distinct(
+            pair
+            for meta in metas
+            for key in ("study", "sources")
+            for pair in meta.get(key, {}).items()
+        ),
+        versions=_distinct(
+            ", ".join(f"{name} {version}" for name, version in versions_of(node).items())
+            for node in nodes
+        ),
+        observed=any(
+            node.attrs["kind"] == "risk" and not meta.get("model")
+            for node, meta in zip(nodes, metas, strict=True)
+        ),
+        runs=_runs(trees, titles),
+    )
+
+
+def attributed_findings(trees: Sequence[DataTree]) -> list[tuple[Finding, str]]:
+    """Every distinct finding, gravest first, with the results that it is about."""
+    abouts: dict[Finding, list[str]] = {}
+    for tree in trees:
+        policy, kind = meta_of(tree).get("policy"), tree.attrs["kind"].replace("_", " ")
+        for finding in findings_of(tree):
+            abouts.setdefault(finding, []).append(f"{kind} of {policy}" if policy else kind)
+    gravest_first = sorted(abouts, key=lambda one: -list(Severity).index(one.severity))
+    return [(finding, listed(abouts[finding])) for finding in gravest_first]
+
+
+def _runs(trees: Sequence[DataTree], titles: Sequence[str]) -> Table:
+    rows = []
+    for tree, title in zip(trees, titles, strict=True):
+        meta = meta_of(tree)
+        seed, budget = meta.get("seed"), meta.get("budget")
+        rows.append(
+            {
+                "analysis": title,
+                "method": meta.get("method") or "",
+                "seed": "" if seed is None else str(seed),
+                "budget": f"{budget:,}" if budget else "",
+                "rollouts": f"{tree.attrs['calls']:,}",
+            }
+        )
+    return Table.of(rows)
+
+
+def _distinct[T](values: Iterable[T]) -> list[T]:
+    return list(dict.fromkeys(values))
