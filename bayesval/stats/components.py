@@ -108,9 +108,9 @@ def _component(u: Floats, weights: Floats) -> Component:
     usable = np.abs(directions @ outward) < 1e-6
     kept = np.flatnonzero(usable & (stands_out | (dim <= MOST_AXES and ratio < 0.3)))
     kept = kept[np.argsort(-np.abs(np.log(variances[kept] + 1e-12)))][: MOST_AXES - 1]
-    rest = max(level, 1.0) if level != 1 else 1.0
+    rest = level
     if level != 1 and len(kept) < dim - 1:
-        rest = max((variances.sum() - variances[kept].sum()) / (dim - 1 - len(kept)), 1.0)
+        rest = max((variances.sum() - variances[kept].sum()) / (dim - 1 - len(kept)), 0.3)
     along = np.append(shares @ radial**2, variances[kept])
     along = (count * 1.15 * along + 1) / (count + 1)  # a little wide; one point gives a sphere
     axes = np.vstack([outward, directions[kept]])

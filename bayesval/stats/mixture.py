@@ -91,8 +91,9 @@ class Mixture:
         picks = np.searchsorted(np.cumsum(self.shares)[:-1], uniforms[:, 0])
         along = special.ndtri(np.clip(uniforms[:, 1:], 1e-16, 1 - 1e-16))
         u = rng.standard_normal((len(uniforms), self.dim))
-        for k in np.unique(picks):
-            rows = np.flatnonzero(picks == k)
+        order = np.argsort(picks, kind="stable")
+        starts = np.searchsorted(picks[order], np.arange(1, len(self.shares)))
+        for k, rows in enumerate(np.split(order, starts)):
             sphere = self.rest[k] * u[rows]
             shift = along[rows] * self.scales[k] - sphere @ self.axes[k].T
             u[rows] = self.means[k] + sphere + shift @ self.axes[k]
@@ -100,19 +101,21 @@ class Mixture:
 
     def log_weights(self, u: Floats) -> Floats:
         """log N(u; 0, I) - log q(u) for each row."""
-        count = max(1, len(u) * len(self.shares) * (1 + self.rank) // 200_000)  # fits the cache
-        return np.concatenate([self._log_weights(rows) for rows in np.array_split(u, count)])
+        blocks = 1 + len(u) * len(self.shares) // 200_000  # small enough for the cache
+        return np.concatenate([self._log_weights(rows) for rows in np.array_split(u, blocks)])
 
     def _log_weights(self, u: Floats) -> Floats:
-        norms = np.einsum("nd,nd->n", u, u)
-        squares = norms - 2 * self.means @ u.T + (self.means**2).sum(axis=1)[:, None]
-        squares /= self.rest[:, None] ** 2
-        along = (self.axes.reshape(-1, self.dim) @ u.T).reshape(*self.scales.shape, len(u))
-        along -= self.axes @ self.means[:, :, None]
-        stretch = self.scales**-2 - self.rest[:, None] ** -2
-        squares += np.einsum("kr,krn,krn->kn", stretch, along, along)
+        precision = self.rest**-2
         log_volumes = np.log(self.scales).sum(axis=1) + (self.dim - self.rank) * np.log(self.rest)
-        log_terms = (np.log(self.shares) - log_volumes)[:, None] - squares / 2
-        top = log_terms.max(axis=0)
-        log_q: Floats = top + np.log(np.exp(np.maximum(log_terms - top, -700)).sum(axis=0))
-        return -norms / 2 - log_q
+        constants = np.log(self.shares) - log_volumes - precision * (self.means**2).sum(axis=1) / 2
+        # The log of each component's density over the standard normal's.
+        ratios = np.column_stack([self.means * precision[:, None], (1 - precision) / 2, constants])
+        ratios = ratios @ np.column_stack([u, np.vecdot(u, u), np.ones(len(u))]).T
+        for axes, scales in zip(self.axes.swapaxes(0, 1), self.scales.T, strict=True):
+            own = np.flatnonzero(scales != self.rest)
+            along = axes[own] @ u.T - np.vecdot(axes[own], self.means[own])[:, None]
+            ratios[own] -= along**2 * (scales[own] ** -2 - precision[own])[:, None] / 2
+        top = ratios.max(axis=0)
+        others = np.exp(np.maximum(ratios - top, -60, dtype=np.float32)).sum(axis=0, dtype=float)
+        log_weights: Floats = -top - np.log(others)
+        return log_weights

@@ -4,14 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayesval.estimators.learned.fuzz import EXACT, Errors
 from bayesval.estimators.learned.network import Lesson, Network, inputs_of
 from bayesval.estimators.learned.trend import Trend, fit_trend
 from bayesval.stats.arrays import Flags, Floats
 
 MEMBERS = 2
-ITERATIONS = 120
-EXACT = 1e-3
+ITERATIONS = 60
 _LARGEST = 1e9
+_FLAG_ERROR = 0.25
+LEAST = 0.004
 
 
 @dataclass(frozen=True)
@@ -31,39 +33,70 @@ class ClauseModel:
         inputs = inputs_of(u, trend)
         return np.stack([network(inputs) for network in self.networks])
 
+    def gradient(self, u: Floats) -> Floats:
+        """The direction in which the mean prediction rises."""
+        trend = self.trend(u)
+        of_trend = self.trend.gradient(u) / np.hypot(1, trend)[:, None]
+        inputs = inputs_of(u, np.arcsinh(trend))
+        slopes = (network.gradient(inputs) for network in self.networks)
+        members = [through[:, None] * of_trend + direct for through, direct in slopes]
+        gradient: Floats = np.mean(members or [of_trend], axis=0)
+        return gradient
+
     def observed(self, steps: Floats) -> Floats:
         """Real margins, on the scale of the predictions."""
         return np.arcsinh(np.clip(steps.min(axis=1) / self.unit, -_LARGEST, _LARGEST))
+
+
+def holds(margins: Floats, failed: Flags) -> Flags:
+    """Whether a clause holds. At a margin of exactly zero, the rollout's own flag tells."""
+    return (margins < 0) | ((margins == 0) & failed)
 
 
 def fit_clause(
     u: Floats,
     steps: Floats,
     failed: Flags,
-    error: float,
+    errors: Errors,
     previous: ClauseModel | None,
     rng: np.random.Generator,
 ) -> ClauseModel:
-    """Fit the margins `steps`, no closer than the `error` that the last fit made on fresh ones."""
+    """Fit the margins `steps`, somewhat closer than the `errors` of the last fit."""
     unit = previous.unit if previous else _unit(steps.min(axis=1))
     steps = _filled(steps / unit)
     closest = steps.min(axis=1)
-    bounds = _bounds(closest, failed)
-    flag = bool(bounds.all())
-    if flag:
-        steps = bounds[:, None]
+    sides = np.where(holds(closest, failed), -1.0, 1.0)
+    bounds = _bounds(closest, sides)
+    if flag := bool(bounds.all()):
+        steps, errors = sides[:, None], Errors(np.inf, _FLAG_ERROR * 2)
     near = max(float(np.median(np.abs(closest))), 0.3)
     trend = fit_trend(u, steps, 1 / np.hypot(1, steps.min(axis=1) / near))
     margins, held_out = np.arcsinh(closest), np.arcsinh(trend.held_out)
     if not flag and np.abs(held_out - margins).max() < EXACT:
         return ClauseModel(unit, trend, ())
 
-    trust = np.where(bounds, 1.0, 1 / (max(error, EXACT) * np.hypot(1, margins / near)))
-    columns = (np.where(flag, 0, margins), trust, bounds)
+    trust = 1 / (max(errors.size / TRUST, LEAST) * np.hypot(1, margins / near))
+    columns = margins, trust, bounds, sides / max(errors.side / SHARP, LEAST)
     lesson = Lesson(inputs_of(u, held_out), *(column.astype(np.float32) for column in columns))
     starts = previous.networks if previous else ()
+    starts = tuple(_with_missed_mode(network, lesson, rng) for network in starts)
     starts = starts or tuple(Network.start(u.shape[1], rng) for _ in range(MEMBERS))
     return ClauseModel(unit, trend, tuple(net.trained(lesson, ITERATIONS) for net in starts))
+
+
+SHARP = 2
+TRUST = 1.2
+
+
+def _with_missed_mode(network: Network, lesson: Lesson, rng: np.random.Generator) -> Network:
+    """Start a new mode from the failures that the network is sure are safe, if there are any."""
+    output = network(lesson.inputs)
+    missed = lesson.inputs[:, (lesson.sides * output < -15) & (output > 0.2)]
+    if not missed.size:
+        return network
+    directions = missed[2:] / np.linalg.norm(missed[2:], axis=0)
+    alike = directions[:, rng.integers(missed.shape[1])] @ directions > 0.3
+    return network.with_mode(lesson.inputs, missed[:, alike].mean(axis=1))
 
 
 def _unit(closest: Floats) -> float:
@@ -79,12 +112,11 @@ def _filled(steps: Floats) -> Floats:
     return np.clip(held, -largest, largest)
 
 
-def _bounds(closest: Floats, failed: Flags) -> Floats:
+def _bounds(closest: Floats, sides: Floats) -> Floats:
     """An extreme that many rollouts share, such as a flag or a gap clipped at 0, is a bound."""
     bounds = np.zeros(len(closest))
     for side, extreme in (-1, closest.min()), (1, closest.max()):
-        tied = closest == extreme
-        beyond = side * extreme > 0 or (extreme == 0 and failed[tied].all() == (side < 0))
-        if beyond and (tied.sum() > 2 or len(np.unique(closest)) == 2):
+        tied = (closest == extreme) & (sides == side)
+        if tied.sum() > 2 or len(np.unique(closest)) == 2:
             bounds[tied] = side
     return bounds

@@ -1,6 +1,6 @@
 """Learning where a system fails: explore widely, then test the surrogate where it doubts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -9,7 +9,7 @@ from scipy.stats import qmc
 from bayesval.estimators.interface import Target
 from bayesval.estimators.learned.evidence import Evidence
 from bayesval.estimators.learned.pool import Pool, blended, choose, stakes
-from bayesval.estimators.learned.region import Region, map_region
+from bayesval.estimators.learned.region import Region, map_region, polished
 from bayesval.estimators.learned.surrogate import Surrogate, fit_surrogate
 from bayesval.stats.arrays import Floats
 from bayesval.stats.mixture import Mixture
@@ -66,7 +66,7 @@ def refine(
     for left in range(min(rounds, rollouts // 8), 0, -1):
         u = _questions(guide, (end - target.calls) // left, rng)
         guide = updated(guide, Evidence.of(u, target(u, "learn")), rng)
-    return guide
+    return replace(guide, region=polished(guide.region, guide.surrogate, rng))
 
 
 def updated(guide: Guide, fresh: Evidence, rng: np.random.Generator) -> Guide:
@@ -90,9 +90,8 @@ def _questions(guide: Guide, count: int, rng: np.random.Generator) -> Floats:
     region = guide.region
     proposal = Mixture.blend([(0.6, region.main), (0.4, region.outposts)])
     pool = Pool.draw(proposal, 4096, 4 * count, rng)
-    forecast = guide.surrogate.forecast(pool.u)
-    forecast = forecast._replace(margin=forecast.margin - region.threshold)
-    doubt = forecast.doubt
+    forecast = guide.surrogate.forecast(pool.u, region.threshold)
+    doubt = forecast.wary_doubt**1.5
     scores = blended((0.7, stakes(pool.log_weights, forecast) * doubt), (0.3, doubt))
     return np.vstack([inward, scouts, pool.u[choose(scores, count, rng)[0]]]).reshape(-1, dim)
 
@@ -101,4 +100,4 @@ def _scouts(guide: Guide, count: int, rng: np.random.Generator) -> Floats:
     """Far points that the surrogate calls safe; a failure among them is news."""
     scales = guide.scout_scale * rng.uniform(0.8, 1.5, (4 * count, 1))
     u = scales * rng.standard_normal((4 * count, guide.evidence.u.shape[1]))
-    return u[np.argsort(guide.surrogate.forecast(u).margin <= 0, kind="stable")[:count]]
+    return u[np.argsort(guide.surrogate.margin(u) <= 0, kind="stable")[:count]]

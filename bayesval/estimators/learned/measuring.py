@@ -24,19 +24,24 @@ _EXACT_TERMS = 100
 
 @dataclass(frozen=True)
 class Stage:
-    """One unbiased estimate for each policy. Arrays end in an axis over policies."""
+    """One unbiased estimate for each policy. Arrays end in an axis over policies.
+
+    Forecasts are kept apart by the side of the predicted boundary that they come from.
+    """
 
     forecasts: Floats
-    """The surrogate's risk by each replicate of the pool."""
-    corrections: Floats
-    """w (f - c) / π for each rollout."""
+    """(sides, replicates, policies): Σ w c by each replicate of the pool."""
+    expected: Floats
+    """(sides, rollouts, policies): w c / π."""
+    real: Floats
+    """(rollouts, policies): w f / π."""
     unseen: Floats
     """The size that a mistake would likely have had, for when few or none were seen."""
     samples: list[Sample]
     evidence: list[Evidence]
 
     def __len__(self) -> int:
-        return len(self.corrections)
+        return len(self.real)
 
 
 def measure(
@@ -49,22 +54,21 @@ def measure(
     for guide in guides:
         forecast = guide.surrogate.forecast(pool.u)
         stake, chance = stakes(pool.log_weights, forecast), forecast.chance
-        predicted.append(stake * chance)
-        doubted.append(stake * forecast.doubt)
+        weights = np.minimum(np.exp(pool.log_weights), 100 * stake)
+        predicted.append(weights * chance * np.array([chance > 0.5, chance <= 0.5]))
+        doubted.append(np.maximum(weights * forecast.doubt, stake * forecast.wary_doubt))
         # Besides doubt: typical failures, which users study, and the unlikely, as a guard.
-        scores += blended((0.65, doubted[-1]), (0.25, predicted[-1]), (0.1, 1 - chance))
+        scores += blended((0.72, doubted[-1]), (0.2, weights * chance), (0.08, 1 - chance))
     rows, chances = choose(scores, rollouts, rng)
 
     u, log_weights = pool.u[rows], pool.log_weights[rows] - np.log(chances)
     outcomes = [target(u, "measure") for target in targets]
-    real = np.column_stack([np.exp(log_weights) * outcome.failed for outcome in outcomes])
-    expected = np.column_stack(predicted)
-    forecasts = REPLICATES * expected.reshape(REPLICATES, -1, len(guides)).sum(axis=1)
-    doubt = np.column_stack(doubted)[rows] / chances[:, None]
+    expected = np.stack(predicted, axis=-1)
     return Stage(
-        forecasts,
-        real - expected[rows] / chances[:, None],
-        np.median(doubt, axis=0),
+        REPLICATES * expected.reshape(2, REPLICATES, -1, len(guides)).sum(axis=2),
+        expected[:, rows] / chances[:, None],
+        np.column_stack([np.exp(log_weights) * outcome.failed for outcome in outcomes]),
+        np.median(np.column_stack(doubted)[rows] / chances[:, None], axis=0),
         [Sample.of(u, outcome, log_weights) for outcome in outcomes],
         [Evidence.of(u, outcome) for outcome in outcomes],
     )
@@ -73,11 +77,15 @@ def measure(
 def posterior(stages: Sequence[Stage], rng: np.random.Generator) -> Floats:
     """Draws (draws, policies) of the risk, by a Bayesian bootstrap of both sums."""
     shares = _shares(stages)
-    forecasts = np.vstack([stage.forecasts for stage in stages])
+    by_rollout = np.repeat(shares, [len(stage) for stage in stages])[:, None]
+    real = by_rollout * np.vstack([stage.real for stage in stages])
+    expected = by_rollout * np.hstack([stage.expected for stage in stages])
+    # A forecast that overstates the risk on one side would add variance, so it is scaled to fit.
+    fit = (expected * real).sum(axis=1) / ((expected**2).sum(axis=1) + 1e-300)
+    belief = np.minimum(fit, 1.0)[:, None]
+    corrections = real - (belief * expected).sum(axis=0)
+    forecasts = (belief * np.hstack([stage.forecasts for stage in stages])).sum(axis=0)
     forecast_shares = np.repeat(shares, REPLICATES) / REPLICATES
-    corrections = np.vstack(
-        [s * stage.corrections for s, stage in zip(shares, stages, strict=True)]
-    )
     forecast = forecast_shares @ forecasts
     estimate = forecast + corrections.sum(axis=0)
 

@@ -1,34 +1,46 @@
 """A small network that corrects a trend, with units shaped like the margins of real systems.
 
 Its output is linear in the inputs, plus bends (quadratic near their centre, a kink from afar),
-plus soft steps, minus a soft maximum of planes: a system fails in whichever way comes first.
+plus soft steps, plus two soft maxima of planes. One maximum is subtracted, as a system fails in
+whichever way comes first. The other is added, for failures that need several things at once.
 """
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize, special
+from scipy import optimize
 
 from bayesval.stats.arrays import Floats
 
-BENDS, STEPS, PLANES = 16, 8, 8
+BENDS, STEPS, WAYS, NEEDS = 12, 10, 20, 6
 _BENDS = slice(1, 1 + BENDS)
 _STEPS = slice(_BENDS.stop, _BENDS.stop + STEPS)
-_PLANES = slice(_STEPS.stop, _STEPS.stop + PLANES)
-_UNITS = _PLANES.stop
-_SOFTNESS = 0.1
-_BOUND_SHARPNESS = 4.0
+_WAYS = slice(_STEPS.stop, _STEPS.stop + WAYS)
+_NEEDS = slice(_WAYS.stop, _WAYS.stop + NEEDS)
+_SOFTNESS = 0.05
+_OUTLIER = 4.0
 
 
 class Lesson(NamedTuple):
-    """What to fit. Errors count as `trust` × (prediction - margin), growing linearly past 1."""
+    """What to fit: above all each rollout's side of the boundary, and then its margin."""
 
     inputs: Floats
     margins: Floats
     trust: Floats
+    """One over the error that is tolerated in each margin."""
     bounds: Floats
     """+1 where the true margin is only known to be at least this one, -1 at most, else 0."""
+    sides: Floats
+    """Positive where safe and negative where not, over the error that is tolerated in that."""
+
+
+class _Pass(NamedTuple):
+    output: Floats
+    sums: Floats
+    hidden: Floats
+    ways: Floats
+    needs: Floats
 
 
 def inputs_of(u: Floats, trend: Floats) -> Floats:
@@ -47,70 +59,123 @@ class Network:
 
     @classmethod
     def start(cls, dim: int, rng: np.random.Generator) -> "Network":
-        first = rng.standard_normal((_UNITS, 2 + dim)) * 0.7 / np.sqrt(dim)
-        first[:, :2] = 0.5 * rng.standard_normal((_UNITS, 2))
+        first = rng.standard_normal((_NEEDS.stop, 2 + dim)) * 0.7 / np.sqrt(dim)
+        first[:, :2] = 0.5 * rng.standard_normal((_NEEDS.stop, 2))
         first[0] = 0
-        first[_PLANES] *= 0.1
+        first[_STEPS] *= 2
+        first[_WAYS.start :] *= INIT
         second = 0.02 * rng.standard_normal(BENDS + STEPS)
         return cls(first.astype(np.float32), second.astype(np.float32))
 
     def __call__(self, inputs: Floats) -> Floats:
-        return self._forward(inputs)[0]
+        return self._forward(inputs).output
 
-    def _forward(self, inputs: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        sums = self.first @ inputs
-        hidden = np.vstack([np.sqrt(1 + sums[_BENDS] ** 2), np.tanh(sums[_STEPS])])
-        highest = sums[_PLANES].max(axis=0)
-        shares = np.exp(np.maximum((sums[_PLANES] - highest) / _SOFTNESS, -30))
-        total = shares.sum(axis=0)
-        output = inputs[1] + sums[0] + self.second @ hidden - highest - _SOFTNESS * np.log(total)
-        return output, sums, hidden, shares / total
+    def gradient(self, inputs: Floats) -> tuple[Floats, Floats]:
+        """The output's slope in the trend (n,), and in u with the trend held still (n, dim)."""
+        slopes = self._slopes(self._forward(inputs)).T @ self.first
+        return 1 + slopes[:, 1], slopes[:, 2:] / 2
+
+    def with_mode(self, inputs: Floats, failure: Floats) -> "Network":
+        """Turn the least used plane into a failure mode that holds the column `failure`.
+
+        Training alone would treat a few failures in a new place as outliers.
+        """
+        everywhere, there = self._forward(inputs), self._forward(failure[:, None])
+        first, spare = self.first.copy(), np.argmin(everywhere.ways.sum(axis=1))
+        plane = first[_WAYS][np.argmax(there.sums[_WAYS])].copy()
+        drop, u = 5 * (abs(there.output[0]) + 0.2), failure[2:]
+        plane[0] -= 0.8 * drop / failure[0]
+        plane[2:] += drop * u / (u @ u)
+        first[_WAYS][spare] = plane
+        return Network(first, self.second)
 
     def trained(self, lesson: Lesson, iterations: int) -> "Network":
         """Continue from these parameters, by L-BFGS on the loss plus a prior."""
-        split = self.first.size
+        # Steps are taken in coordinates that undo the correlation among inputs and among units,
+        # which is severe: the rollouts crowd along a boundary far from the origin.
+        state = self._forward(lesson.inputs)
+        near = np.abs(lesson.sides) / (1 + (lesson.sides * state.output) ** 2 / 4)
+        stiffness = np.hypot(lesson.trust, near / 2)
+        across = _whitener(lesson.inputs * stiffness)
+        within = _whitener(self._slopes(state) * stiffness / np.linalg.norm(stiffness), DAMP)
+        outward = _whitener(state.hidden * stiffness)
 
-        def network(flat: Floats) -> "Network":
-            flat = flat.astype(np.float32)
-            return Network(flat[:split].reshape(self.first.shape), flat[split:])
+        def moved(step: Floats) -> "Network":
+            first, second = np.split(step.astype(np.float32), [self.first.size])
+            first = within @ first.reshape(self.first.shape) @ across
+            return Network(self.first + first, self.second + outward @ second)
 
-        def objective(flat: Floats) -> tuple[float, Floats]:
-            return network(flat)._objective(lesson)
+        def objective(step: Floats) -> tuple[float, Floats]:
+            loss, slope = moved(step)._objective(lesson)
+            gradient = (within @ slope.first @ across).ravel(), outward @ slope.second
+            return loss, np.concatenate(gradient, dtype=float)
 
-        start = np.concatenate([self.first.ravel(), self.second]).astype(float)
-        options = {"maxiter": iterations, "maxfun": 2 * iterations, "ftol": 1e-6, "maxcor": 8}
+        start = np.zeros(self.first.size + self.second.size)
+        options = {"maxiter": iterations, "maxfun": 2 * iterations, "ftol": FTOL, "maxcor": 8}
         fit = optimize.minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
-        return network(fit.x)
+        return moved(fit.x)
 
-    def _objective(self, lesson: Lesson) -> tuple[float, Floats]:
-        output, sums, hidden, shares = self._forward(lesson.inputs)
-        loss, slope = _loss(output, lesson)
-        slopes = np.empty_like(sums)
+    def _forward(self, inputs: Floats) -> _Pass:
+        sums = self.first @ inputs
+        hidden = np.concatenate([np.sqrt(1 + sums[_BENDS] ** 2), np.tanh(sums[_STEPS])])
+        (way, ways), (need, needs) = _soft_maximum(sums[_WAYS]), _soft_maximum(sums[_NEEDS])
+        output = inputs[1] + sums[0] + self.second @ hidden - way + need
+        return _Pass(output, sums, hidden, ways, needs)
+
+    def _slopes(self, state: _Pass) -> Floats:
+        """The output's slope in each unit's sum."""
+        slopes = np.empty_like(state.sums)
         slopes[0] = 1
-        slopes[_BENDS] = self.second[:BENDS, None] * sums[_BENDS] / hidden[:BENDS]
-        slopes[_STEPS] = self.second[BENDS:, None] * (1 - hidden[BENDS:] ** 2)
-        slopes[_PLANES] = -shares
-        first = slopes @ (lesson.inputs * slope).T
+        slopes[_BENDS] = self.second[:BENDS, None] * state.sums[_BENDS] / state.hidden[:BENDS]
+        slopes[_STEPS] = self.second[BENDS:, None] * (1 - state.hidden[BENDS:] ** 2)
+        slopes[_WAYS], slopes[_NEEDS] = -state.ways, state.needs
+        return slopes
+
+    def _objective(self, lesson: Lesson) -> tuple[float, "Network"]:
+        state = self._forward(lesson.inputs)
+        loss, slope = _loss(state.output, lesson)
 
         # The prior grows with the size of each input's weights, not its square, so that inputs
         # that do not matter drop out.
         sizes = np.sqrt((self.first**2).sum(axis=0) + 1e-3)
-        penalty = np.full_like(sizes, np.sqrt(len(sizes)))
-        penalty[:2] = 0.5
+        penalty = np.full_like(sizes, PRIOR * np.sqrt(len(sizes)))
+        penalty[:2] = 0.2
         prior = penalty @ sizes + self.second @ self.second / 2
-        first += self.first * (penalty / sizes)
-        gradient = np.concatenate([first.ravel(), hidden @ slope + self.second])
-        return loss + float(prior), gradient.astype(float)
+        first = self._slopes(state) @ (lesson.inputs * slope).T + self.first * (penalty / sizes)
+        return loss + float(prior), Network(first, state.hidden @ slope + self.second)
+
+
+def _soft_maximum(planes: Floats) -> tuple[Floats, Floats]:
+    """Its value, and its slope in each plane."""
+    highest = planes.max(axis=0)
+    shares = np.exp(np.maximum((planes - highest) / _SOFTNESS, -30))
+    total = shares.sum(axis=0)
+    return highest + _SOFTNESS * np.log(total / len(planes)), shares / total
+
+
+INIT=0.1
+PRIOR = 1.0
+DAMP=0.01
+FTOL=1e-5
+RIDGE=0.03
+
+
+def _whitener(rows: Floats, damping: float | None = None) -> Floats:
+    """The inverse square root of the rows' damped second moments."""
+    moments = rows.astype(float) @ rows.T
+    damping = damping or 10 + RIDGE * np.trace(moments) / len(rows)
+    strengths, axes = np.linalg.eigh(moments)
+    whitener: Floats = (axes / np.sqrt(strengths + damping)) @ axes.T
+    return whitener.astype(np.float32)
 
 
 def _loss(output: Floats, lesson: Lesson) -> tuple[float, Floats]:
-    """The loss, and its slope in each output: pseudo-Huber, or logistic against a bound."""
+    """The loss, and its slope in each output. Margins far off, as past a jump, count little."""
     errors = lesson.trust * (output - lesson.margins)
-    losses = np.sqrt(1 + errors**2)
-    slopes = lesson.trust * errors / losses
-    if (rows := np.flatnonzero(lesson.bounds)).size:
-        scale = _BOUND_SHARPNESS * lesson.bounds[rows]
-        shortfall = scale * (lesson.margins[rows] - output[rows])
-        losses[rows] = lesson.trust[rows] * np.logaddexp(0, shortfall)
-        slopes[rows] = -lesson.trust[rows] * scale * special.expit(shortfall)
+    errors *= lesson.bounds * errors <= 0
+    growth = 1 + errors**2 / _OUTLIER
+    wrong = -lesson.sides * output
+    odds = np.exp(-np.minimum(np.abs(wrong), 30))
+    losses = _OUTLIER / 2 * np.log(growth) + np.maximum(wrong, 0) + np.log1p(odds)
+    slopes = lesson.trust * errors / growth - lesson.sides * np.where(wrong > 0, 1, odds) / (1 + odds)
     return float(losses.sum(dtype=float)), slopes

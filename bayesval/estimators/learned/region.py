@@ -1,20 +1,18 @@
 """Mapping where the surrogate fails, and covering it with a proposal. Spends no rollouts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bayesval.estimators.descent import Population, Walker, move, next_threshold, regrow
+from bayesval.estimators.learned.proposal import FEW_INPUTS, FUZZ, blend_of, improved, proposals
 from bayesval.estimators.learned.surrogate import Surrogate
 from bayesval.stats.arrays import Floats
 from bayesval.stats.mixture import Mixture
-from bayesval.stats.weights import effective_size
 
 PARTICLES = 800
 ROAMERS = 200
 MOST_LEVELS = 45
-FUZZ = 1.3
-"""The best proposal follows the root of the chance of failure, so it is wider than the chance."""
 
 
 @dataclass(frozen=True)
@@ -35,7 +33,7 @@ def map_region(surrogate: Surrogate, seeds: Floats, rng: np.random.Generator) ->
 
     def margin_of(points: Floats) -> Floats:
         # The last coordinate stands for simulator noise and for the surrogate's own error.
-        return surrogate.forecast(points[:, :-1]).margin + FUZZ * surrogate.fuzz * points[:, -1]
+        return surrogate.margin(points[:, :-1], FUZZ * points[:, -1])
 
     dim = seeds.shape[1]
     start = rng.standard_normal((PARTICLES, dim + 1))
@@ -61,21 +59,16 @@ def map_region(surrogate: Surrogate, seeds: Floats, rng: np.random.Generator) ->
     for _ in range(30):
         roamers, walker = move(roamers, threshold, margin_of, walker, rng)
 
-    outposts = Mixture.fit(roamers.u[:, :-1], np.ones(len(roamers)), rng, most=12)
-    main = Mixture.fit(population.u[:, :-1], np.ones(PARTICLES), rng, most=12)
-    main = _reweighted(Mixture.blend([(0.6, main), (0.4, outposts)]), surrogate, threshold, rng)
+    outposts = blend_of(proposals(surrogate, roamers.u[:, :-1], np.ones(len(roamers)), rng))
+    main = blend_of(proposals(surrogate, population.u[:, :-1], np.ones(PARTICLES), rng))
+    main = improved(Mixture.blend([(0.6, main), (0.4, outposts)]), surrogate, threshold, 3000, rng)
     return Region(main, outposts, roamers.u[:, :-1], threshold, radius)
 
 
-def _reweighted(
-    rough: Mixture, surrogate: Surrogate, threshold: float, rng: np.random.Generator
-) -> Mixture:
-    """One cross-entropy step, which gives each mode its due share; chains do not."""
-    u = rough.sample(3000, rng)
-    margins = surrogate.forecast(u).margin + FUZZ * surrogate.fuzz * rng.standard_normal(len(u))
-    u = u[margins <= threshold]
-    log_weights = rough.log_weights(u) if len(u) else np.zeros(0)
-    if effective_size(log_weights) < 100:
-        return rough
-    refined = Mixture.fit(u, np.exp(log_weights - log_weights.max()), rng, most=12)
-    return refined
+def polished(region: Region, surrogate: Surrogate, rng: np.random.Generator) -> Region:
+    """The same region with a closer proposal, which only the estimate needs."""
+    main = region.main
+    for _ in range(1 if main.dim <= FEW_INPUTS else 4):
+        rough = Mixture.blend([(0.9, main), (0.1, region.outposts)])
+        main = improved(rough, surrogate, region.threshold, min(12_000, 2**21 // main.dim), rng)
+    return replace(region, main=main)

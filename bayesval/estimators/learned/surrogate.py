@@ -4,81 +4,102 @@ It only steers: a poor surrogate costs rollouts, and never biases the estimate.
 """
 
 from dataclasses import dataclass, replace
-from functools import reduce
-from typing import NamedTuple
+from functools import cache, cached_property, reduce
 
 import numpy as np
-from scipy import special
+from scipy import fft, special
 
-from bayesval.estimators.learned.clause import ClauseModel, fit_clause
+from bayesval.estimators.learned.clause import ClauseModel, fit_clause, holds
 from bayesval.estimators.learned.evidence import Evidence
+from bayesval.estimators.learned.fuzz import Errors, Fuzz
 from bayesval.stats.arrays import Floats
 from bayesval.stats.margins import Margins
 
 _BLOCK = 2048
-_FIRST_ERROR = 0.1
-_LEAST_FUZZ = 1e-3
 
 
-class Forecast(NamedTuple):
-    margin: Floats
-    spread: Floats
+@dataclass(frozen=True)
+class Forecast:
+    scores: Floats
+    """Each member's margins, in standard deviations of its error."""
 
-    @property
+    @cached_property
     def chance(self) -> Floats:
         """Of failure."""
-        chance: Floats = special.ndtr(-self.margin / self.spread)
+        chance: Floats = special.ndtr(-np.clip(self.scores, -9, 9)).mean(axis=0)
         return chance
 
     @property
     def doubt(self) -> Floats:
-        """The root of the chance of a wrong call, with the heavy tails that real errors have."""
-        doubt: Floats = (1 + (self.margin / self.spread) ** 2 / 3) ** -1.25
-        return doubt
+        """The standard deviation of the outcome, if the errors are normal."""
+        return np.sqrt(self.chance * (1 - self.chance))
+
+    @property
+    def wary_doubt(self) -> Floats:
+        """The same with the heavy tails that real errors have."""
+        return np.maximum(self.doubt, 0.5 / (1 + (self.scores**2).min(axis=0) / 4))
 
 
 @dataclass(frozen=True)
 class Surrogate:
     clauses: dict[int, ClauseModel]
     terms: tuple[tuple[int, ...], ...]
-    errors: dict[int, float]
-    """Each clause's typical error on rollouts that it had not seen."""
-    fuzz: float = _FIRST_ERROR
-    """How far from its predicted boundary fresh rollouts still went either way."""
+    errors: dict[int, Errors]
+    fuzz: Fuzz
 
-    def forecast(self, u: Floats) -> Forecast:
-        blocks = range(0, max(len(u), 1), _BLOCK)
-        members = np.hstack([self._members(u[i : i + _BLOCK].astype(np.float32)) for i in blocks])
-        members = members.astype(float)
-        return Forecast(members.mean(axis=0), np.hypot(self.fuzz, members.std(axis=0)))
+    def predict(self, u: Floats) -> tuple[Floats, Floats]:
+        """Each member's margins, and the standard deviation of their errors."""
+        members, spreads = [], []
+        for start in range(0, len(u), _BLOCK):
+            x = _features(u[start : start + _BLOCK])
+            members.append(self._combined({key: c(x) for key, c in self.clauses.items()}))
+            spreads.append(self.fuzz(x))
+        return np.hstack(members, dtype=float), np.concatenate(spreads)
 
-    def _members(self, u: Floats) -> Floats:
-        return self._combined({key: clause(u) for key, clause in self.clauses.items()})
+    def margin(self, u: Floats, luck: Floats | float = 0.0) -> Floats:
+        """The margin if the error, or the simulator's noise, is `luck` standard deviations."""
+        members, spreads = self.predict(u)
+        margin: Floats = members.mean(axis=0) + luck * spreads
+        return margin
 
-    def _combined(self, margins: dict[int, Floats]) -> Floats:
-        by_term = (reduce(np.maximum, (margins[key] for key in term)) for term in self.terms)
-        return reduce(np.minimum, by_term)
+    def forecast(self, u: Floats, threshold: float = 0.0) -> Forecast:
+        members, spreads = self.predict(u)
+        return Forecast((members - threshold) / spreads)
+
+    def downhill(self, u: Floats) -> Floats:
+        """Unit vectors along which the deciding clause's margin falls fastest."""
+        x, dim = _features(u), u.shape[1]
+        margins = {key: clause(x).mean(axis=0) for key, clause in self.clauses.items()}
+        overall, slopes = self._combined(margins), np.zeros(x.shape)
+        for key, clause in self.clauses.items():
+            if (decides := margins[key] == overall).any():
+                slopes[decides] = clause.gradient(x[decides])
+        slopes = slopes[:, :dim] + slopes[:, dim:] @ _slow_waves(dim)
+        slopes[~slopes.any(axis=1), 0] = 1
+        return -slopes / np.linalg.norm(slopes, axis=1, keepdims=True)
 
     def checked(self, fresh: Evidence) -> "Surrogate":
         """The same surrogate, having measured its errors on rollouts that it has not seen."""
         whole = fresh[~fresh.broken]
         if len(whole) < 4:
             return self
-        u, margins = whole.u.astype(np.float32), _with_breakage(whole)
-        predicted = {key: clause(u).mean(axis=0) for key, clause in self.clauses.items()}
+        x, margins = _features(whole.u), _with_breakage(whole)
+        predicted = {key: clause(x).mean(axis=0) for key, clause in self.clauses.items()}
         real = {key: clause.observed(margins.clauses[key]) for key, clause in self.clauses.items()}
-        errors = {key: _typical_error(predicted[key], real[key]) for key in self.clauses}
-        overall = self._combined(predicted)
-        by_size = _typical_error(overall, self._combined(real))
-        by_sign = _plausible_fuzz(np.where(whole.failed, -overall, overall))
-        return replace(self, errors=errors, fuzz=max(min(by_size, by_sign), _LEAST_FUZZ))
+        errors = {k: Errors.of(predicted[k], real[k], holds(real[k], whole.failed)) for k in real}
+        fuzz = self.fuzz.updated(x, self._combined(predicted), self._combined(real), whole.failed)
+        return replace(self, errors=errors, fuzz=fuzz)
+
+    def _combined(self, margins: dict[int, Floats]) -> Floats:
+        by_term = (reduce(np.maximum, (margins[key] for key in term)) for term in self.terms)
+        return reduce(np.minimum, by_term)
 
 
 def fit_surrogate(
     evidence: Evidence, previous: Surrogate | None, rng: np.random.Generator
 ) -> Surrogate:
-    margins = _with_breakage(evidence)
-    previous = previous or Surrogate({}, (), {})
+    margins, x = _with_breakage(evidence), _features(evidence.u)
+    previous = previous or Surrogate({}, (), {}, Fuzz())
     *_, breakage = margins.terms
     terms = margins.terms if evidence.broken.any() else margins.terms[:-1]
     if (~evidence.broken).sum() < 4:
@@ -87,30 +108,33 @@ def fit_surrogate(
     for key in sorted({key for term in terms for key in term}):
         known = ~np.isnan(margins.clauses[key]).any(axis=1)
         clauses[key] = fit_clause(
-            evidence.u[known],
+            x[known].astype(float),
             margins.clauses[key][known],
             evidence.failed[known],
-            previous.errors.get(key, _FIRST_ERROR) / 2,
+            previous.errors.get(key, Errors()),
             previous.clauses.get(key),
             rng,
         )
     return replace(previous, clauses=clauses, terms=terms)
 
 
+def _features(u: Floats) -> Floats:
+    """The inputs, then their slow waves: physical systems smooth out a noise's fast ones."""
+    u = u.astype(np.float32)
+    return np.hstack([u, u @ _slow_waves(u.shape[1]).T])
+
+
+@cache
+def _slow_waves(dim: int) -> Floats:
+    count = min(dim // 4, MOST_WAVES) if dim > 20 else 0
+    return np.asarray(WAVE * fft.idct(np.eye(count, dim), norm="ortho"), np.float32)
+
+
+MOST_WAVES = 24
+WAVE = 2
+
+
 def _with_breakage(evidence: Evidence) -> Margins:
     """The rule's margins, and breaking as one more way to fail."""
     margins, flag = evidence.margins, np.where(evidence.broken, -1.0, 1.0)[:, None]
     return Margins((*margins.clauses, flag), (*margins.terms, (len(margins.clauses),)))
-
-
-def _typical_error(predicted: Floats, real: Floats) -> float:
-    """A robust standard deviation of the errors in the half nearest the predicted boundary."""
-    near = np.abs(predicted) <= np.median(np.abs(predicted))
-    return float(np.quantile(np.abs(predicted - real)[near], 0.68))
-
-
-def _plausible_fuzz(agreement: Floats) -> float:
-    """The widest probit that fits which side rollouts fell on; for flags, sizes say nothing."""
-    widths = np.geomspace(_LEAST_FUZZ, 3, 60)
-    fit = np.log(0.002 + special.ndtr(agreement / widths[:, None])).sum(axis=1)
-    return float(widths[fit >= fit.max() - 1].max())

@@ -34,6 +34,17 @@ class Basis(NamedTuple):
         first, second = np.triu_indices(len(self.crossed), 1)
         return np.hstack([*columns, x[:, self.crossed[first]] * x[:, self.crossed[second]] / 2])
 
+    def gradient(self, u: Floats, coefficients: Floats) -> Floats:
+        """The slope in u of each row's features times that row's `coefficients`."""
+        x, dim = u / 3, u.shape[1]
+        powers, products = np.split(coefficients[:, 1:], [self.degree * dim], axis=1)
+        by_power = np.split(powers, self.degree, axis=1)
+        slopes: Floats = np.sum([(k + 1) * c * (x / 2) ** k for k, c in enumerate(by_power)], axis=0)
+        pairs = np.zeros((len(u), len(self.crossed), len(self.crossed)))
+        pairs[:, *np.triu_indices(len(self.crossed), 1)] = products / 2
+        slopes[:, self.crossed] += np.matvec(pairs + pairs.mT, x[:, self.crossed])
+        return slopes / 3
+
 
 @dataclass(frozen=True)
 class Trend:
@@ -46,6 +57,10 @@ class Trend:
         """The smallest predicted margin over the steps."""
         smallest: Floats = (self.coefficients.T @ self.basis.features(u).T).min(axis=0)
         return smallest
+
+    def gradient(self, u: Floats) -> Floats:
+        closest_step = (self.basis.features(u) @ self.coefficients).argmin(axis=1)
+        return self.basis.gradient(u, self.coefficients.T[closest_step])
 
 
 def fit_trend(u: Floats, steps: Floats, weights: Floats) -> Trend:
