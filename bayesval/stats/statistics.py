@@ -7,6 +7,7 @@ to the outermost values. A flag gains one at 0 and one at 1, which gives the exa
 """
 
 from dataclasses import dataclass, replace
+from numbers import Real
 from typing import Literal
 
 import numpy as np
@@ -14,6 +15,7 @@ import numpy as np
 from bayesval.errors import InputError, unknown_name
 from bayesval.stats.arrays import Array, Flags, Floats, Ints
 from bayesval.stats.findings import Finding, Severity
+from bayesval.stats.intervals import checked_probability
 
 type Tail = Literal["lower", "upper"]
 
@@ -58,12 +60,13 @@ class Bootstrap:
         units: Ints | None = None,
         weights: Floats | None = None,
         where: Flags | None = None,
+        seed: int | None = None,
     ) -> "MetricSample":
         """One metric's values, which may be infinite but not NaN.
 
         `units` gives each row's unit (by default row i is unit i); units count equally, however
         often each was repeated. `weights` are importance weights, environment over proposal, not
-        normalised. `where` conditions on some of the rows.
+        normalised. `where` conditions on some of the rows. `seed` fixes the unseen units.
         """
         units = np.arange(len(values)) if units is None else units
         shares = 1 / np.bincount(units)[units]
@@ -79,6 +82,7 @@ class Bootstrap:
             ends=(0.0, 1.0) if binary else None,
             is_flag=binary and bool(values.dtype == bool or values[0] < values[-1]),
             bootstrap=self,
+            seed=int(self.rng.integers(2**63)) if seed is None else seed,
         )
 
 
@@ -95,6 +99,7 @@ class MetricSample:
     """The only two values seen, where the metric may be a flag."""
     is_flag: bool
     bootstrap: Bootstrap
+    seed: int
 
     def __neg__(self) -> "MetricSample":
         return replace(
@@ -124,8 +129,7 @@ class MetricSample:
         return Statistic(float(np.sqrt(unbiased)), np.sqrt(np.maximum(second - first**2, 0)))
 
     def quantile(self, q: float) -> Statistic:
-        if not 0 < q < 1:
-            raise InputError(f"q must lie strictly between 0 and 1, not {q!r}. For 5%, give 0.05.")
+        q = checked_probability("q (0.05 means 5%)", q)
         if q > 0.5:
             # Importance weights are trustworthy only when summed from the near end.
             return -(-self).quantile(1 - q)
@@ -193,7 +197,7 @@ class MetricSample:
 
     def _unseen_weights(self) -> Floats:
         """Each draw's weight below the sample and above it: both for a flag, else one of them."""
-        rng, draws = self.bootstrap.rng, len(self.bootstrap.weights)
+        rng, draws = np.random.default_rng([0, self.seed]), len(self.bootstrap.weights)
         weights = rng.standard_exponential((2, draws))
         present = self.is_flag | (rng.integers(2, size=draws) == np.c_[0:2])
         return np.where(present, weights, 0.0)
@@ -209,7 +213,7 @@ class MetricSample:
 
     def _beyond(self, weight: float, depth: Floats | float = 0.0) -> Floats:
         """Where an unseen rollout of this weight might lie, `depth` e-folds into the lower tail."""
-        rng, draws = self.bootstrap.rng, len(self.bootstrap.weights)
+        rng, draws = np.random.default_rng([1, self.seed]), len(self.bootstrap.weights)
         finite = np.isfinite(self.values)
         if np.isinf(self.values[0]):
             return np.full(draws, self.values[0])
@@ -260,7 +264,7 @@ class MetricSample:
 
 
 def check_tail(alpha: float, tail: str) -> None:
-    if not 0 < alpha <= 1:
+    if not (isinstance(alpha, Real) and 0 < float(alpha) <= 1):
         raise InputError(f"alpha is the tail's share, above 0 and at most 1, not {alpha!r}.")
     if tail not in ("lower", "upper"):
         raise InputError(unknown_name("tail", tail, ("lower", "upper")))
