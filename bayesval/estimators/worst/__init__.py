@@ -1,0 +1,1 @@
+"""A global search for the lowest expected cost, in a box or a ball."""

@@ -1,0 +1,73 @@
+"""A worst case in words and tables."""
+
+import numpy as np
+from xarray import DataTree
+
+from bayesval.layout import meta_of, phi_of
+from bayesval.present import numbers
+from bayesval.present.summary import FigureNote, Summary, Table
+
+MOST_VARIABLES = 10
+
+
+def value_text(data: DataTree, case: int) -> str:
+    value, low, high = (float(data["cases"][part][case]) for part in ("value", "low", "high"))
+    return (
+        numbers.number(value, 4)
+        if low == high == value
+        else numbers.with_interval(value, low, high)
+    )
+
+
+def setting_text(data: DataTree, name: str, case: int) -> str:
+    values = phi_of(data["phi"])[name][case]
+    if values.dtype.kind != "f" and not values.ndim:
+        return str(values)
+    if values.size > 3:
+        low, high = numbers.number(values.min()), numbers.number(values.max())
+        return f"{values.size} values, {low} to {high}"
+    return ", ".join(numbers.number(float(value)) for value in values.flat)
+
+
+def leading(data: DataTree, most: int = MOST_VARIABLES) -> list[str]:
+    """The variables that any case pushes furthest."""
+    scores = data["cases"]["score"]
+    order = np.argsort(-np.abs(scores.values).max(axis=0), kind="stable")
+    return [str(name) for name in scores["variable"].values[order[:most]]]
+
+
+def summarise(data: DataTree) -> Summary:
+    meta, cases = meta_of(data), data["cases"]
+    units, count = meta["units"], cases.sizes["case"]
+    distance, tail = float(cases["distance"][0]), float(cases["tail_probability"][0])
+    extreme = "lowest" if meta["direction"] == "minimize" else "highest"
+    region = "the given bounds"
+    if meta["radius"]:
+        region = f"{meta['radius']:g} joint standard deviations"
+    rarity = "at or beyond the limit of what the environment produces"
+    if np.isfinite(distance):
+        rarity = (
+            f"{distance:.2f} standard deviations out, and about {numbers.one_in(tail)} draws go "
+            "that far in that direction"
+        )
+    headline = (
+        f"The {extreme} {'expected ' * meta['noisy']}{numbers.with_unit(meta['metric'], units)} "
+        f"found within {region} is {value_text(data, 0)}, confirmed on "
+        f"{numbers.count(int(cases.attrs['confirmed_on']), 'fresh rollout')}. "
+        f"Its conditions are {rarity}."
+    )
+    if count > 1:
+        headline += f" There are {count} distinct cases about as bad."
+    shown = range(min(count, 5))
+    rows = [[meta["metric"], *(value_text(data, case) for case in shown)]]
+    rows += [
+        [numbers.with_unit(name, units), *(setting_text(data, name, case) for case in shown)]
+        for name in leading(data)
+    ]
+    rows.append(["distance (σ)", *(numbers.number(float(cases["distance"][i])) for i in shown)])
+    columns = ["", *(f"case {case + 1}" if count > 1 else "worst case" for case in shown)]
+    first = leading(data, 1)[0]
+    reading = f"The adversary pushes {first} furthest, to {setting_text(data, first, 0)}."
+    progress = f"The search spent {int(data['search']['calls'][-1]):,} rollouts before confirming."
+    figures = [FigureNote("conditions", reading), FigureNote("search", progress, "diagnostics")]
+    return Summary(f"Worst case for {meta['policy']}", headline, [Table(columns, rows)], figures)
