@@ -1,0 +1,1 @@
+"""Where in a box of conditions a policy stops being acceptable."""

@@ -1,0 +1,95 @@
+"""A box that the surface is sure of, and its test on fresh rollouts."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from scipy import special
+
+from bayesval.estimators.boundary.nearest import Geometry
+from bayesval.estimators.boundary.survey import SURE, Probe, Survey
+from bayesval.stats.arrays import Floats
+from bayesval.stats.designs import spread
+from bayesval.stats.statistics import Bootstrap
+
+WEAKEST_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Confirmation:
+    status: Literal["confirmed", "unconfirmed", "refuted"]
+    rollouts: int
+    mean: float
+    """The mean outcome of them all."""
+
+
+def grow(found: Survey, geometry: Geometry, rng: np.random.Generator) -> Floats | None:
+    """(low, high) corners of a box that no face of can move out, or None if nowhere is sure.
+
+    It grows from the nominal point, or from the surest site if that is in doubt.
+    """
+    seeds = np.vstack([geometry.nominal, found.points])
+    sureness = np.where(np.r_[False, found.known_unsafe], -np.inf, found.surface.sureness(seeds))
+    if sureness.max() < SURE:
+        return None
+    seed = seeds[0 if sureness[0] >= SURE else sureness.argmax()]
+    doubtful, pattern = seeds[sureness < SURE], _pattern(geometry, rng)
+
+    def holds(box: Floats) -> bool:
+        if ((box[0] <= doubtful) & (doubtful <= box[1])).all(axis=1).any():
+            return False
+        return bool(found.surface.sureness(_within(box, pattern, geometry)).min() >= SURE)
+
+    box = np.array([seed, seed])
+    steps = np.outer([-1, 1], np.minimum(geometry.lengths.min() / geometry.lengths * 4, 1)) / 20
+    while (moving := np.argwhere(np.abs(steps) > 1e-3)).size:
+        for face in map(tuple, moving):
+            wider = box.copy()
+            wider[face] = np.clip(box[face] + steps[face], 0, 1)
+            if wider[face] != box[face] and holds(wider):
+                box = wider
+            else:
+                steps[face] /= 2
+    return geometry.snap(box)
+
+
+def confirm(
+    box: Floats,
+    found: Survey,
+    probe: Probe,
+    geometry: Geometry,
+    rollouts: int,
+    rng: np.random.Generator,
+) -> Confirmation:
+    """Fresh rollouts must show that the box meets the requirement on average, with 95%
+    probability, and must not show that its weakest points miss it."""
+    probes = _within(box, _pattern(geometry, rng), geometry)
+    weakest = probes[np.argsort(found.surface.sureness(probes))[:4]]
+    focused = int(WEAKEST_SHARE * rollouts)
+    anywhere = _within(box, rng.random((rollouts - focused, geometry.dim)), geometry)
+    points = np.vstack([np.resize(weakest, (focused, geometry.dim)), anywhere])
+    outcomes = probe.run(points, 1)[0][:, 0]
+
+    def prob_meets(part: Floats) -> float:
+        if probe.reliability is None:
+            return float((Bootstrap(len(part), rng).sample(part).mean().draws >= 0).mean())
+        return float(special.betaincc(part.sum() + 1, (1 - part).sum() + 1, probe.reliability))
+
+    if found.sharp:
+        return Confirmation("confirmed" if outcomes.all() else "refuted", rollouts, outcomes.mean())
+    overall, at_weakest = prob_meets(outcomes[focused:]), outcomes[:focused]
+    fell_short = at_weakest.mean() < (probe.reliability or 0)
+    if fell_short and prob_meets(at_weakest) < 0.05:
+        return Confirmation("refuted", rollouts, outcomes.mean())
+    return Confirmation(
+        "confirmed" if overall >= 0.95 else "unconfirmed", rollouts, outcomes.mean()
+    )
+
+
+def _pattern(geometry: Geometry, rng: np.random.Generator) -> Floats:
+    """Points of a unit box: its corners, and many on its edges and faces as well as inside."""
+    return np.vstack([geometry.corners, np.clip(2 * spread(256, geometry.dim, rng) - 0.5, 0, 1)])
+
+
+def _within(box: Floats, pattern: Floats, geometry: Geometry) -> Floats:
+    return geometry.snap(box[0] + pattern * (box[1] - box[0]))
