@@ -1,30 +1,34 @@
 """One call's worth of simulation: its seed, budget, policies, progress and broken rollouts."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from typing import Any, Self
 
 import numpy as np
 
 from bayesval.analyses.campaign_faults import Faults
-from bayesval.analyses.campaign_target import PhiSpace, SimulatedTarget, is_plausible
+from bayesval.analyses.campaign_target import LazyMargins, PhiSpace, SimulatedTarget, is_plausible
 from bayesval.errors import InputError, unknown_name
 from bayesval.estimators.interface import Outcomes, Sample, Target
 from bayesval.problem.expression import Expression
 from bayesval.problem.problem import Problem
 from bayesval.problem.rule import Judgement, Rule
 from bayesval.rollouts.options import RunOptions, Settings
-from bayesval.rollouts.pieces import Job
+from bayesval.rollouts.pieces import Job, every_row, no_row
 from bayesval.rollouts.progress import open_progress
 from bayesval.rollouts.runner import Runner
 from bayesval.rollouts.signature import Call, display_name
 from bayesval.rollouts.simulation import Simulation
 from bayesval.rollouts.streams import key_of
 from bayesval.rollouts.table import Rollouts
-from bayesval.stats.arrays import Array, Flags, Floats
+from bayesval.stats.arrays import Array, Flags, Floats, Ints
+from bayesval.stats.farthest import Farthest
 from bayesval.stats.findings import Finding
 from bayesval.stats.margins import Margins
+
+WITNESSES = 20_000
+"""Rows of a batch that are searched for safe extremes. Only plain Monte Carlo has more."""
 
 
 def policy_name(policy: object) -> str:
@@ -57,6 +61,7 @@ class Campaign:
         settings = Settings.of(options)
         self._faults = Faults(tolerated=problem.on_error == "failure")
         self._calls: dict[str, int] = {}
+        self._farthest: dict[str, Farthest] = {}
         self._turns: Counter[tuple[str, str]] = Counter()
         self._batches: dict[tuple[str, int], int] = {}
         with ExitStack() as exits:
@@ -85,6 +90,7 @@ class Campaign:
             raise InputError(f"Two policies are named {name!r}. Give each a name of its own.")
         self._runner.add(name, policy)
         self._calls[name] = 0
+        self._farthest[name] = Farthest(self.problem.space.dim)
 
     @property
     def calls(self) -> int:
@@ -109,7 +115,7 @@ class Campaign:
     ) -> Rollouts:
         """Simulate each row of `u`. A phase's k-th batch has the same noise for every policy."""
         phi = self.problem.space.phi(u, fixed)
-        return self._run(phi, self._named(policy), phase, np.ones(len(u), bool))
+        return self._run(phi, len(u), self._named(policy), phase, every_row)
 
     def judge(self, rollouts: Rollouts, rule: Rule | None = None) -> Judgement:
         """Apply the failure rule. A NaN is an error, or with `on_error="failure"` a failure."""
@@ -134,18 +140,29 @@ class Campaign:
         coordinates = space or self.problem.space
 
         def simulate(u: Floats, phase: str) -> Outcomes:
-            rollouts = self._run(coordinates.phi(u), name, phase, is_plausible(u))
+            phi = coordinates.phi(u)
+            rollouts = self._run(phi, len(u), name, phase, lambda rows: is_plausible(u[rows]))
             judgement = _judgement(rule, rollouts)
             self._faults.meet(rollouts, judgement.undefined, rule, u)
+            if space is None:
+                self._farthest[name].meet(u[:WITNESSES], ~judgement.failed[:WITNESSES])
             return Outcomes(
                 judgement.failed,
                 judgement.undefined,
-                judgement.margins,
+                LazyMargins(judgement),
                 np.zeros(len(u)),
                 rollouts.streams,
             )
 
         return SimulatedTarget(coordinates.dim, simulate)
+
+    def rewind(self, policy: str, phase: str) -> None:
+        """Make the phase's next batch repeat the simulator noise of its last."""
+        self._turns[policy, phase] -= 1
+
+    def safe_extremes(self, policy: str) -> Floats:
+        """The farthest points at which the policy's own target was seen not to fail."""
+        return self._farthest[policy].points
 
     def settle(self, sample: Sample) -> None:
         """Raise if rollouts that broke far out turn out to matter to the risk."""
@@ -183,15 +200,22 @@ class Campaign:
             raise InputError(unknown_name("policy", policy, self._calls))
         return policy
 
-    def _run(self, phi: Mapping[str, Array], policy: str, phase: str, vital: Flags) -> Rollouts:
-        if self.calls + len(vital) > self.budget:
+    def _run(
+        self,
+        phi: Mapping[str, Array],
+        size: int,
+        policy: str,
+        phase: str,
+        vital: Callable[[Ints], Flags],
+    ) -> Rollouts:
+        if self.calls + size > self.budget:
             raise RuntimeError(
-                f"A bug in bayesval: {phase!r} asked for {len(vital)} rollouts, with "
+                f"A bug in bayesval: {phase!r} asked for {size} rollouts, with "
                 f"{self.calls} of the budget of {self.budget} spent."
             )
         batch = self._batches.setdefault((phase, self._turns[policy, phase]), len(self._batches))
         self._turns[policy, phase] += 1
-        job = Job(policy, batch, 0, phi, vital & (not self._faults.tolerated))
+        job = Job(policy, batch, 0, size, phi, no_row if self._faults.tolerated else vital)
         rollouts = self._runner.run(job, self._progress.advance)
         self._calls[policy] += len(rollouts)
         if self._faults.tolerated:

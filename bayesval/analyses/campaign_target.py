@@ -8,7 +8,9 @@ import numpy as np
 from scipy.special import chdtri
 
 from bayesval.estimators.interface import Outcomes
+from bayesval.problem.rule import Judgement
 from bayesval.stats.arrays import Array, Flags, Floats
+from bayesval.stats.margins import Margins
 
 FARTHEST_PLAUSIBLE = 4.5
 PLAUSIBLE_TAIL = 1e-4
@@ -33,14 +35,26 @@ class SimulatedTarget:
         return outcomes
 
 
+class LazyMargins(Margins):
+    """Measured on first use, which in plain Monte Carlo never comes."""
+
+    def __init__(self, judgement: Judgement) -> None:
+        self._judgement = judgement
+
+    @property
+    def clauses(self) -> tuple[Floats, ...]:  # type: ignore[override]
+        return self._judgement.margins.clauses
+
+    @property
+    def terms(self) -> tuple[tuple[int, ...], ...]:  # type: ignore[override]
+        return self._judgement.margins.terms
+
+
 def squared_distance(u: Floats) -> Floats:
     return np.asarray(np.einsum("ij,ij->i", u, u))
 
 
 def is_plausible(u: Floats) -> Flags:
     """The environment itself could well have drawn this row; beyond lie a search's excursions."""
-    distance = squared_distance(u)
-    plausible = distance <= chdtri(max(u.shape[1], 1), PLAUSIBLE_TAIL)
-    unsure = np.flatnonzero(plausible & (distance >= FARTHEST_PLAUSIBLE**2))
-    plausible[unsure] = (np.abs(u[unsure]) < FARTHEST_PLAUSIBLE).all(axis=1)
-    return np.asarray(plausible)
+    near = squared_distance(u) <= chdtri(max(u.shape[1], 1), PLAUSIBLE_TAIL)
+    return np.asarray(near & (np.abs(u) < FARTHEST_PLAUSIBLE).all(axis=1))

@@ -91,7 +91,7 @@ class Dispatcher:
     def _submit(self, job: Job, *, with_cargo: bool) -> None:
         cargo = self._cargoes[job.policy] if with_cargo else None
         try:
-            self._running[self._executor.submit(run_task, self._terms, job, cargo)] = job
+            self._running[self._executor.submit(run_task, self._terms, job.portable(), cargo)] = job
         except RuntimeError as error:
             raise _executor_failed(error) from error
 

@@ -3,8 +3,8 @@
 import copy
 import inspect
 import weakref
-from collections import defaultdict
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
@@ -129,7 +129,7 @@ class GymSimulator:
             np.ndarray.copy if type(obs) is np.ndarray else copy.deepcopy
         )
         keep = not measure and _is_short_vector(obs)
-        rewards, observations, measured = [], [], defaultdict(list)
+        rewards, observations, measured = [], [], []
         terminated = truncated = False
         for step in range(self.max_steps or LONGEST_EPISODE):
             action = act(observe(duplicate(obs), phi, step) if observe else obs)
@@ -138,8 +138,7 @@ class GymSimulator:
             if keep:
                 observations.append(duplicate(obs))
             elif measure:
-                for name, value in measure(base, obs, info).items():
-                    measured[name].append(value)
+                measured.append({**measure(base, obs, info)})
             if terminated or truncated:
                 break
         if not (terminated or truncated or self.max_steps):
@@ -155,8 +154,17 @@ class GymSimulator:
             "truncated": not terminated,
             "reward": earned,
             **{f"obs{index}": column for index, column in enumerate(columns)},
-            **measured,
+            **_by_name(measured),
         }
+
+
+def _by_name(steps: list[dict[str, Any]]) -> dict[str, list[Any]]:
+    if not steps:
+        return {}
+    with suppress(KeyError):
+        if set(map(len, steps)) == {len(steps[0])}:
+            return {name: [step[name] for step in steps] for name in steps[0]}
+    raise InputError("The metrics function of bv.gym must give the same names at every step.")
 
 
 def _is_short_vector(obs: Any) -> bool:

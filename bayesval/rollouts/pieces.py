@@ -1,7 +1,8 @@
 """Work and its outcome: a job is consecutive rows of a batch, and a piece is finished rows."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
@@ -9,8 +10,16 @@ from bayesval.errors import SimulatorError
 from bayesval.rollouts.columns import Column, different_names, sometimes_per_step
 from bayesval.rollouts.streams import row_of
 from bayesval.rollouts.table import Rollouts, describe_phi
-from bayesval.stats.arrays import Array, Flags
+from bayesval.stats.arrays import Array, Flags, Ints
 from bayesval.stats.steps import Metrics, Steps
+
+
+def every_row(rows: Ints) -> Flags:
+    return np.ones(len(rows), bool)
+
+
+def no_row(rows: Ints) -> Flags:
+    return np.zeros(len(rows), bool)
 
 
 @dataclass(frozen=True)
@@ -19,23 +28,33 @@ class Job:
     batch: int
     start: int
     """The row of the batch at which this job begins."""
+    size: int
     phi: Mapping[str, Array]
-    vital: Flags
-    """The rows that end the run if they break."""
+    vital: Callable[[Ints], Flags]
+    """Which of these rows of the batch end the run if they break."""
 
     def __len__(self) -> int:
-        return len(self.vital)
+        return self.size
 
     def __getitem__(self, rows: slice) -> "Job":
+        start, stop, _ = rows.indices(self.size)
         phi = {name: column[rows] for name, column in self.phi.items()}
-        return Job(self.policy, self.batch, self.start + (rows.start or 0), phi, self.vital[rows])
+        return Job(self.policy, self.batch, self.start + start, stop - start, phi, self.vital)
+
+    def portable(self) -> "Job":
+        """The same job, in a form that can be pickled."""
+        rows = np.arange(self.start, self.start + self.size)
+        return replace(self, vital=partial(np.isin, test_elements=rows[self.vital(rows)]))
 
     @property
     def rows(self) -> slice:
         return slice(self.start, self.start + len(self))
 
     def ends_at(self, piece: "Piece") -> bool:
-        return bool(piece.error and self.vital[piece.start - self.start])
+        return bool(piece.error and self.is_vital(piece.start))
+
+    def is_vital(self, row: int) -> bool:
+        return bool(self.vital(np.array([row]))[0])
 
 
 @dataclass(frozen=True)
@@ -71,9 +90,9 @@ def assemble(job: Job, pieces: Sequence[Piece], like: Metrics) -> Rollouts:
     errors = {piece.start: piece.error for piece in pieces if piece.error}
     broken = np.zeros(len(job), bool)
     broken[list(errors)] = True
-    streams = np.arange(len(job))
-    for piece in pieces:
-        streams[piece.rows] += piece.stream - piece.start
+    streams = np.concatenate(
+        [np.arange(piece.stream, piece.stream + piece.size) for piece in pieces] or [np.arange(0)]
+    )
     metrics = {name: _stack(name, whole, len(job), like[name]) for name in like}
     return Rollouts(job.phi, metrics, broken, errors, streams, job.policy)
 
@@ -95,6 +114,8 @@ def _stack(name: str, pieces: Sequence[Piece], size: int, like: Column) -> Colum
     telling = [array for array in arrays if array.size] or [_values(like)]
     dtype = bool if all(array.dtype == bool for array in telling) else float
     if not isinstance(like, Steps):
+        if arrays and sum(map(len, arrays)) == size:
+            return np.concatenate(arrays)
         column = np.zeros(size, dtype)
         for piece, array in zip(pieces, arrays, strict=True):
             column[piece.rows] = array

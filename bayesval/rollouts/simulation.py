@@ -11,7 +11,7 @@ import numpy as np
 
 from bayesval.errors import InputError, SimulatorError
 from bayesval.rollouts.columns import columns_of_batch, columns_of_rollouts
-from bayesval.rollouts.pieces import Job, Piece
+from bayesval.rollouts.pieces import Job, Piece, every_row
 from bayesval.rollouts.signature import Call
 from bayesval.rollouts.streams import (
     call_of,
@@ -69,7 +69,7 @@ class Simulation:
         batch, start, size = call_of(stream)
         tiled = {name: np.repeat([value], size, axis=0) for name, value in phi.items()}
         with globals_preserved():
-            (piece,) = self.attempt(Job("", batch, start, tiled, np.ones(size, bool)))
+            (piece,) = self.attempt(Job("", batch, start, size, tiled, every_row))
         if piece.error:
             raise SimulatorError(breakage(piece.error, tiled, 0)) from piece.cause
         row = np.array([row_of(stream) - start])
@@ -137,7 +137,7 @@ class Simulation:
             except BREAKAGE as error:
                 outputs.append(error)
                 raised = True
-                if job.vital[len(outputs) - 1]:
+                if job.is_vital(job.start + len(outputs) - 1):
                     break
             else:
                 outputs.append(snapshot(output) if type(output) is dict else _copy_steps(output))
