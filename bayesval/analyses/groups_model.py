@@ -13,7 +13,7 @@ from bayesval.stats.clustered import scenario_shares
 if TYPE_CHECKING:
     import pymc as pm
 
-MAX_CELLS = 10_000
+MAX_CELLS = 5000
 GROUP_SPREAD = 2.0
 """The prior scale, in log odds, of how groups differ. Robot tasks run from trivial to hopeless."""
 INTERACTION_SPREAD = 1.0
@@ -57,11 +57,12 @@ def group_model(trials: Trials) -> "pm.Model":
     The log odds that a policy fails in a group are the policy's own level, plus the group's
     difficulty, which all policies share, plus how much that group suits that policy::
 
-        level[policy]       ~ Logistic(0, 1)              # a uniform prior on the risk
-        difficulty[group]   ~ Normal(0, group_spread)     # group_spread ~ HalfNormal(2)
-        suits[policy, group] ~ Normal(0, interaction_spread)  # ~ HalfNormal(1); 0 for one policy
+        level[policy]        ~ Logistic(0, 1)                 # uniform in the risk
+        difficulty[group]    ~ Normal(0, group_spread)        # spread ~ HalfNormal(2)
+        suits[policy, group] ~ Normal(0, interaction_spread)  # spread ~ HalfNormal(1)
 
-    Its deterministics are the risks `p_group`, `p_overall` and `p_new_group`.
+    A lone policy has no `suits`. Among the deterministics are the risks
+    `p_group`, `p_overall` and `p_new_group`.
     """
     import pymc as pm
 
@@ -75,7 +76,7 @@ def group_model(trials: Trials) -> "pm.Model":
     cell = ("policy", "group")
 
     with pm.Model(coords={"policy": list(trials.policies), "group": trials.groups}) as model:
-        level = pm.Logistic("level", 0, 1, dims="policy")
+        level = _levels(precision.sum(axis=1))
         spread = pm.HalfNormal("group_spread", GROUP_SPREAD)
         interaction = pm.HalfNormal("interaction_spread", INTERACTION_SPREAD) if several else 0.0
 
@@ -102,6 +103,20 @@ def group_model(trials: Trials) -> "pm.Model":
     return model
 
 
+def _levels(precision: Floats) -> Any:
+    """Exactly Logistic(0, 1) each, but sampled as offsets from the level that is known best.
+
+    Much data fixes the differences between policies long before it fixes their common level.
+    """
+    import pymc as pm
+
+    levels = pm.Logistic("anchor", 0, 1, shape=1)
+    if len(precision) > 1:
+        offsets = pm.Logistic("offset", -levels, 1, shape=len(precision) - 1)
+        levels = pm.math.concatenate([levels, levels + offsets])[np.argsort(np.argsort(-precision))]
+    return pm.Deterministic("level", levels, dims="policy")
+
+
 def _normal(name: str, sigma: Any, pull: Any, precision: Any, dims: str | tuple[str, ...]) -> Any:
     """Exactly Normal(0, sigma), in coordinates in which its posterior is near a standard normal.
 
@@ -121,6 +136,12 @@ def checked_counts(trials: Trials) -> GroupCounts:
         raise InputError(
             "A model across groups needs logged trials in two groups or more. Name the task or "
             "site column, as in read_trials(..., group_column='task')."
+        )
+    if len(trials.policies) * len(trials.groups) > MAX_CELLS:
+        raise InputError(
+            f"{len(trials.policies):,} policies in {len(trials.groups):,} groups pass the model's "
+            f"limit of {MAX_CELLS:,} pairs. If the groups are single scenarios, give their column "
+            "as scenario_column=."
         )
     trials.required_rule()
     return GroupCounts.of(trials)
