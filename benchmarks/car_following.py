@@ -13,10 +13,10 @@ import bayesval as bv
 from bayesval.models.car_following import STEPS, drive, policies, problem
 
 BATCH = 4000
-FRICTION = stats.truncnorm((0.05 - 0.8) / 0.11, np.inf, 0.8, 0.11)
+FRICTION = stats.truncnorm((0.25 - 0.8) / 0.11, np.inf, 0.8, 0.11)
 NOISE = stats.lognorm(0.6, scale=np.exp(-1.4))
 # Where plain rollouts cannot reach: wetter roads and worse sensors, with a weight to undo that.
-WET = stats.uniform(0.05, 1.25)
+WET = stats.uniform(0.25, 1.15)
 NOISY = stats.lognorm(1.0, scale=0.5)
 
 

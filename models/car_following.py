@@ -17,7 +17,7 @@ import bayesval as bv
 
 type Floats = NDArray[np.float64]
 
-STEP, STEPS = 0.2, 60  # s
+STEP, STEPS = 0.2, 60  # s; long enough to see the closest approach on the worst road
 CRUISE, CRAWL = 25.0, 5.0  # m/s
 BRAKES_AT = 2.0  # s
 GRAVITY, ENGINE = 9.81, 2.0  # m/s²
@@ -29,7 +29,7 @@ FINISH_LINE = 80.0  # m ahead of where the lead starts
 with pm.Model(coords={"step": range(STEPS)}) as road:
     pm.LogNormal("sensor_noise", -1.4, 0.6)  # standard deviation of the measured range
     pm.Beta("aggression", 2, 5)  # the lead brakes at 3 m/s² (0) to 8 m/s² (1), grip allowing
-    pm.TruncatedNormal("friction", 0.8, 0.11, lower=0.05)  # dry asphalt 0.8, wet 0.5, snow 0.2
+    pm.TruncatedNormal("friction", 0.8, 0.11, lower=0.25)  # dry 0.8, wet 0.5, packed snow 0.25
     # Declared here, not drawn in `drive`, so that the search can steer it towards a crash.
     pm.Normal("sensor_error", dims="step")
 
@@ -126,7 +126,7 @@ metrics = {
 }
 
 focus = "balanced"  # the policy whose envelope and worst case to find
-over = {"friction": (0.1, 1.0), "sensor_noise": (0.02, 3.0)}
+over = {"friction": (0.25, 1.0), "sensor_noise": (0.02, 2.0)}
 minimize = "min(gap)"
 within = {"friction": (0.4, 1.0), "sensor_noise": (0.05, 1.0), "aggression": (0.0, 1.0)}
 

@@ -1,6 +1,7 @@
 """Run every analysis that a study asks for, within one budget."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -24,16 +25,22 @@ _PER_POLICY: dict[str, tuple[Any, tuple[str, ...], tuple[str, ...]]] = {
     "envelope": (
         envelope,
         ("over",),
-        ("nominal", "scale", "reliability", "metric", "at_least", "at_most"),
+        ("nominal", "scale", "reliability", "metric", "at_least", "at_most", "resolution"),
     ),
-    "worst_case": (worst_case, ("minimize", "maximize"), ("within",)),
+    "worst_case": (worst_case, ("minimize", "maximize"), ("within", "radius")),
 }
+_SETTINGS = (
+    *("require", "limit", "prob", "budget", "precision", "method", "proposal", "objectives"),
+    *RunOptions.__annotations__,
+    *(name for _, asking, _ in _PER_POLICY.values() for name in asking),
+)
 _SHARES = {"risk": 8, "evaluation": 2, "envelope": 2, "worst_case": 2, "pareto": 6}
 """How the analyses that are asked for divide the budget."""
 
 
 def run_study(study: Study) -> Iterator[tuple[str, Result]]:
     """The results as they are finished, each with a name for its file."""
+    study.point_out_near_misses(_SETTINGS)
     options: Any = {"random_seed": 0} | study.given(*RunOptions.__annotations__)
     options["random_seed"] = Settings.of(options).seed
     asked = [kind for kind, (_, asking, _) in _PER_POLICY.items() if study.given(*asking)]
@@ -43,17 +50,20 @@ def run_study(study: Study) -> Iterator[tuple[str, Result]]:
     budgets = _budgets(study, ["risk", *asked, *["pareto"] * wants_front])
     focus = _focus(study)
 
-    yield _risks(study, budgets["risk"], options)
+    with _as_share(budgets, "risk"):
+        yield _risks(study, budgets["risk"], options)
     for kind in asked:
         analysis, asking, others = _PER_POLICY[kind]
         names = list(study.policies) if kind == "evaluation" else focus
         arguments = study.given(*asking, *others) | _split(budgets[kind], len(names)) | options
         for name, file in file_names(kind, names).items():
-            result = analysis(study.problem, policy=study.policies[name], **arguments)
+            with _as_share(budgets, kind):
+                result = analysis(study.problem, policy=study.policies[name], **arguments)
             yield file, _under_name(result, name)
     if wants_front:
         arguments = study.given("objectives") | _split(budgets["pareto"], 1) | options
-        yield "pareto", pareto(study.problem, policies=study.policies, **arguments)
+        with _as_share(budgets, "pareto"):
+            yield "pareto", pareto(study.problem, policies=study.policies, **arguments)
 
 
 def _risks(study: Study, budget: int | None, options: dict[str, Any]) -> tuple[str, Result]:
@@ -82,6 +92,18 @@ def _budgets(study: Study, kinds: list[str]) -> dict[str, int | None]:
     budget = checked_count("budget", study.names["budget"], 1)
     total = sum(_SHARES[kind] for kind in kinds)
     return {kind: budget * _SHARES[kind] // total for kind in kinds}
+
+
+@contextmanager
+def _as_share(budgets: dict[str, int | None], kind: str) -> Iterator[None]:
+    """Explain a complaint about a budget that the user never wrote."""
+    try:
+        yield
+    except InputError as error:
+        if budgets[kind] is None or len(budgets) == 1 or "budget" not in str(error):
+            raise
+        share = f"The {kind.replace('_', ' ')}'s share of the study's budget is {budgets[kind]:,}."
+        raise InputError(f"{error} {share}") from error
 
 
 def _split(budget: int | None, ways: int) -> dict[str, Any]:

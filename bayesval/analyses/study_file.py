@@ -4,8 +4,9 @@ import hashlib
 import runpy
 import sys
 import traceback
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
 from inspect import isclass, ismodule, isroutine
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,14 @@ class Study:
             for name, value in values.items()
             if not (value is None or isroutine(value) or isclass(value) or ismodule(value))
         }
+
+    def point_out_near_misses(self, settings: Iterable[str]) -> None:
+        """A misspelt setting is a valid variable, so it can only be pointed out, not refused."""
+        known = set(settings)
+        unset = [name for name in known if name not in self.names]
+        for name in self.given(*(name for name in self.names if name not in known)):
+            for meant in get_close_matches(name, unset, n=1, cutoff=0.77):
+                print(f"Note: `{name}` is not a setting. Did you mean `{meant}`?", file=sys.stderr)
 
 
 def read_study(path: Path, overrides: Mapping[str, Any]) -> Study:

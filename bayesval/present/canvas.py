@@ -13,7 +13,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, Locator, LogLocator, MaxNLocator
+from matplotlib.ticker import Formatter, Locator, LogLocator, MaxNLocator
 from numpy.typing import ArrayLike
 
 from bayesval.errors import InputError, unknown_name
@@ -113,10 +113,19 @@ class _RoundProbabilities(Locator):
         return list(np.log10(ticks[(ticks > 0) & (ticks <= 1)]))
 
 
+class _Probabilities(Formatter):
+    """Percentages, unless the axis reaches below 0.1%."""
+
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        assert self.axis is not None
+        write = numbers.exact if min(self.axis.get_view_interval()) >= -3 else numbers.scientific
+        return write(float(f"{10**x:.6g}")).removesuffix("e0")
+
+
 def probability_axis(axis: Axis) -> None:
     """Mark an axis whose values are log10 p with the probabilities themselves."""
     axis.set_major_locator(_RoundProbabilities())
-    axis.set_major_formatter(FuncFormatter(lambda x, _: numbers.exact(float(f"{10**x:.6g}"))))
+    axis.set_major_formatter(_Probabilities())
 
 
 class Hotspots(Artist):

@@ -1,5 +1,6 @@
 """Summaries as HTML, for a notebook or the report. Jinja escapes whatever it is given."""
 
+import re
 from collections.abc import Sequence
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -15,6 +16,8 @@ TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+# "156 (146 to 165)" as its two parts, so that a narrow cell breaks between them and not within.
+TEMPLATES.globals["split_interval"] = re.compile(r"(\S+) (\(\S+ to \S+\))").fullmatch
 
 
 def as_html(summary: Summary, findings: Sequence[Finding]) -> str:

@@ -48,7 +48,10 @@ def probability(p: float, digits: int = 2) -> str:
 def probability_range(low: float, high: float) -> str:
     """A probability's interval: "2.9e-5 to 3.4e-5"."""
     digits = 2 if high - low > 0.1 * high else 3
-    return f"{probability(low, digits)} to {probability(high, digits)}"
+    start, end = probability(low, digits), probability(high, digits)
+    if end.endswith("%") and 1e-5 <= low < 1e-3:  # one notation for both ends
+        start = f"{number(100 * low, digits)}%"
+    return f"{start} to {end}"
 
 
 def belief(p: float) -> str:
@@ -58,8 +61,10 @@ def belief(p: float) -> str:
 
 def exact(p: float) -> str:
     """A probability that the user chose, such as a level or a limit, unrounded: 99.5%, 2.5e-6."""
-    if p >= 1e-3:
-        return f"{100 * p:.12g}%"
+    return f"{100 * p:.12g}%" if p >= 1e-3 else scientific(p)
+
+
+def scientific(p: float) -> str:
     mantissa, exponent = f"{p:.11e}".split("e")
     return f"{float(mantissa):.12g}e{int(exponent)}"
 

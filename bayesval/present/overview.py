@@ -38,11 +38,14 @@ class Standing:
         return numbers.probability(self.estimate) if self.failure_seen else "none seen"
 
     @property
+    def range(self) -> str:
+        return numbers.probability_range(*self.interval) if self.failure_seen else ""
+
+    @property
     def details(self) -> str:
         if not self.failure_seen:
             return f"{self.evidence}; with no failure seen there is a bound, but no estimate"
-        interval = numbers.probability_range(*self.interval)
-        return f"Estimate {self.point}, 95% interval {interval}; {self.evidence}"
+        return f"Estimate {self.point}, 95% interval {self.range}; {self.evidence}"
 
 
 @dataclass(frozen=True)
@@ -58,8 +61,8 @@ class Overview:
         if self.limit is None:
             return "No limit on the failure probability was set, so there is no verdict."
         return (
-            f"The failure probability must be at most {numbers.exact(self.limit)} "
-            f"({numbers.one_in(self.limit, digits=4)}), "
+            f"A risk of at most {numbers.exact(self.limit)} "
+            f"({numbers.one_in(self.limit, digits=4)}) per rollout, "
             f"shown with {numbers.exact(self.prob)} probability."
         )
 
@@ -109,15 +112,15 @@ class Overview:
 
     def in_words(self, one: Standing) -> str:
         """The verdict's reason, with the bound that it rests on."""
-        sure = f"With {numbers.exact(self.prob)} probability"
+        sure = f"with {numbers.exact(self.prob)} probability"
         below, above = self.bound(one.upper, odds=True), self.bound(one.lower, odds=True)
         if one.verdict == "fail":
-            return f"{sure} its failure probability is above {above}."
+            return f"Its risk is above {above}, {sure}."
         if one.verdict != "inconclusive":
-            return f"{sure} its failure probability is below {below}."
+            return f"Its risk is below {below}, {sure}."
         if any(finding.severity is Severity.CRITICAL for finding in one.findings):
             return f"Its upper bound, {below}, cannot be trusted: a diagnostic failed."
-        return f"Its failure probability could be as high as {below}, or within the limit."
+        return f"Its risk may be within the limit, or as high as {below}."
 
     def bound(self, p: float, *, odds: bool = False) -> str:
         """With enough figures to show which side of the limit it lies on."""
@@ -131,15 +134,15 @@ class Overview:
         compared = len(self.standings) > 1
         rows = [
             {
-                "policy": one.name,
-                "evidence": one.evidence,
+                "Policy": one.name,
+                "Evidence": one.evidence,
                 "P(failure)": one.point,
-                "95% interval": numbers.probability_range(*one.interval) * one.failure_seen,
+                "95% interval": one.range,
                 f"{numbers.exact(self.prob)} bound": self.bound(one.upper),
                 "P(safest)": numbers.belief(one.prob_safest)
                 if compared and one.prob_safest is not None
                 else "",
-                "verdict": one.verdict or "",
+                "Verdict": one.verdict or "",
             }
             for one in self.standings
         ]
@@ -152,14 +155,14 @@ class Overview:
         ends = [by_bound[0], by_bound[-1]][: len(by_bound)]
         rates = " and ".join(f"{one.name} {self._rate(one)}" for one in ends)
         line = "; a policy passes when its bar ends left of the limit" * (self.limit is not None)
-        return f"The rollouts show that {rates}{line}."
+        return f"Of all rollouts, {rates}{line}."
 
     def _rate(self, one: Standing) -> str:
         if not one.failure_seen:
             return f"never failed, which bounds its risk at {self.bound(one.upper, odds=True)}"
         if one.estimate >= 0.01:
-            return f"fails about {one.point} of the time"
-        return f"fails about {numbers.one_in(one.estimate)} times"
+            return f"fails in about {one.point}"
+        return f"fails in about {numbers.one_in(one.estimate)}"
 
 
 _VERDICT_WORDS = {

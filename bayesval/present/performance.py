@@ -7,7 +7,7 @@ from xarray import DataTree
 
 from bayesval.layout import meta_of
 from bayesval.present import numbers
-from bayesval.present.summaries.evaluation import cell, is_flag, values_of
+from bayesval.present.summaries.evaluation import cell, is_flag, plotted, values_of
 from bayesval.present.summary import Table
 
 type _Entry = tuple[DataTree, dict[str, Any], str]
@@ -31,15 +31,21 @@ def table(trees: Sequence[DataTree]) -> Table | None:
         end = "lowest" if meta["metrics"][metric] == "lower" else "highest"
         rows.append(
             {
-                "metric": "" if rows else numbers.with_unit(metric, meta.get("units")),
-                "policy": meta["policy"],
-                "mean": cell(tree, metric, "mean"),
+                "Metric": "" if rows else numbers.with_unit(metric, meta.get("units")),
+                "Policy": meta["policy"],
+                "Mean": cell(tree, metric, "mean"),
                 "CVaR": cell(tree, metric, "cvar"),
-                "of the": "" if is_flag(tree, metric) else f"{end} {numbers.exact(meta['alpha'])}",
+                "Tail": "" if is_flag(tree, metric) else f"{end} {numbers.exact(meta['alpha'])}",
             }
         )
     rows = [row for group in by_metric.values() for row in group]
-    return Table.of(rows, "Nominal performance, with 95% intervals") if rows else None
+    return (
+        Table.of(
+            rows, "Each metric's mean, and its CVaR (the mean of its bad tail), with 95% intervals"
+        )
+        if rows
+        else None
+    )
 
 
 def by_policy(trees: Sequence[DataTree]) -> dict[str, dict[str, Any]]:
@@ -52,3 +58,27 @@ def by_policy(trees: Sequence[DataTree]) -> dict[str, dict[str, Any]]:
             record[statistic] = {"estimate": estimate, "interval": interval}
         found.setdefault(meta["policy"], {})[metric] = record
     return found
+
+
+def shared_metrics(evaluations: Sequence[DataTree], most: int = 6) -> list[str]:
+    """What two or more evaluations can be drawn together on: same metric, tail and alpha."""
+    metas = [meta_of(tree) for tree in evaluations]
+    if len(metas) < 2 or any(
+        (meta["metrics"], meta["alpha"]) != (metas[0]["metrics"], metas[0]["alpha"])
+        for meta in metas
+    ):
+        return []
+    drawable = [plotted(tree, most) for tree in evaluations]
+    return [metric for metric in drawable[0] if all(metric in own for own in drawable)]
+
+
+def reading(evaluations: Sequence[DataTree], metrics: Sequence[str]) -> str:
+    """Which policy leads in each metric."""
+    led: dict[str, list[str]] = {}
+    for metric in metrics:
+        means = [values_of(tree, metric, "mean")[0] for tree in evaluations]
+        best = max if meta_of(evaluations[0])["metrics"][metric] == "lower" else min
+        leader = evaluations[means.index(best(means))]
+        led.setdefault(meta_of(leader)["policy"], []).append(metric)
+    claims = (f"{policy} has the best {' and '.join(its)}" for policy, its in led.items())
+    return f"On average in these rollouts, {'; '.join(claims)}."

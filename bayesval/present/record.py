@@ -26,7 +26,7 @@ class Record:
     runs: Table
 
 
-def record_of(trees: Sequence[DataTree], titles: Sequence[str]) -> Record:
+def record_of(trees: Sequence[DataTree]) -> Record:
     # A comparison of earlier risks keeps their provenance in the risks themselves.
     nodes = [node for tree in trees for node in tree.subtree if "meta" in node.attrs]
     metas = [meta_of(node) for node in nodes]
@@ -53,7 +53,7 @@ def record_of(trees: Sequence[DataTree], titles: Sequence[str]) -> Record:
             node.attrs["kind"] == "risk" and not meta.get("model")
             for node, meta in zip(nodes, metas, strict=True)
         ),
-        runs=_runs(trees, titles),
+        runs=_runs(trees),
     )
 
 
@@ -61,25 +61,29 @@ def attributed_findings(trees: Sequence[DataTree]) -> list[tuple[Finding, str]]:
     """Every distinct finding, gravest first, with the results that it is about."""
     abouts: dict[Finding, list[str]] = {}
     for tree in trees:
-        policy, kind = meta_of(tree).get("policy"), tree.attrs["kind"].replace("_", " ")
         for finding in findings_of(tree):
-            abouts.setdefault(finding, []).append(f"{kind} of {policy}" if policy else kind)
+            abouts.setdefault(finding, []).append(_name(tree))
     gravest_first = sorted(abouts, key=lambda one: -list(Severity).index(one.severity))
     return [(finding, listed(abouts[finding])) for finding in gravest_first]
 
 
-def _runs(trees: Sequence[DataTree], titles: Sequence[str]) -> Table:
+def _name(tree: DataTree) -> str:
+    policy, kind = meta_of(tree).get("policy"), tree.attrs["kind"].replace("_", " ")
+    return f"{kind} of {policy}" if policy else str(kind)
+
+
+def _runs(trees: Sequence[DataTree]) -> Table:
     rows = []
-    for tree, title in zip(trees, titles, strict=True):
+    for tree in trees:
         meta = meta_of(tree)
         seed, budget = meta.get("seed"), meta.get("budget")
         rows.append(
             {
-                "analysis": title,
-                "method": meta.get("method") or "",
-                "seed": "" if seed is None else str(seed),
-                "budget": f"{budget:,}" if budget else "",
-                "rollouts": f"{tree.attrs['calls']:,}",
+                "Analysis": _name(tree),
+                "Method": meta.get("method") or "",
+                "Seed": "" if seed is None else str(seed),
+                "Budget": f"{budget:,}" if budget else "",
+                "Rollouts": f"{tree.attrs['calls']:,}",
             }
         )
     return Table.of(rows)

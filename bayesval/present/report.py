@@ -1,11 +1,13 @@
 """The report: each result's summary and plots, in the order that a reviewer asks for them."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
 from itertools import count
 
 from matplotlib import rc_context
+from matplotlib.figure import Figure
 from xarray import DataTree
 
 from bayesval.layout import meta_of
@@ -15,6 +17,7 @@ from bayesval.present.colours import policy_colours, shared_colours
 from bayesval.present.html import TEMPLATES
 from bayesval.present.overview import Overview
 from bayesval.present.plots.overview import posteriors
+from bayesval.present.plots.performance import side_by_side
 from bayesval.present.record import attributed_findings, record_of
 from bayesval.present.summary import Part, Summary, Table, summary_of
 from bayesval.present.svg import inline_svg
@@ -53,47 +56,31 @@ class Block:
     pictures: Sequence[Picture] = ()
 
 
-@dataclass(frozen=True)
-class Section:
-    id: str
-    heading: str
-    blocks: list[Block] = field(default_factory=list)
-
-
 def render(
     trees: Sequence[DataTree], risks: Mapping[str, DataTree], overview: Overview | None, title: str
 ) -> str:
     """`risks` has the tree behind each standing of `overview`, be it within a comparison."""
-    featured = overview.narrowed(MOST_FEATURED) if overview else None
+    featured = overview and overview.narrowed(MOST_FEATURED)
     names = [one.name for one in featured.standings] if featured else []
-    everyone = [*names, *risks, *(_policy(tree) for tree in trees if _policy(tree))]
-    summaries = [summary_of(tree) for tree in trees]
-    others = [
-        pair for pair in zip(trees, summaries, strict=True) if pair[0].attrs["kind"] != "risk"
-    ]
+    everyone = list(dict.fromkeys([*names, *risks, *filter(None, map(_policy, trees))]))
     findings = attributed_findings(trees)
 
-    sections = {key: Section(key, heading) for key, heading in HEADINGS.items()}
-    sections["diagnostics"].blocks.append(
-        Block(findings=findings, text="" if findings else "No check raised a finding.")
-    )
-    if table := performance.table(trees):
-        sections["evaluation"].blocks.append(Block(tables=[table]))
-    ids = map(str, count())
-    with shared_colours(everyone):
+    body = _Body()
+    verdict_of_checks = "" if findings else "No check raised a finding."
+    body.blocks["diagnostics"].append(Block(text=verdict_of_checks, findings=findings))
+    with shared_colours(everyone), rc_context(STYLE):
         if overview and featured:
-            with rc_context(STYLE):
-                svg = inline_svg(posteriors(featured), featured.reading, next(ids))
-            picture = Picture(svg, featured.reading)
-            sections["risk"].blocks.append(Block(tables=[overview.table()], pictures=[picture]))
+            picture = body.picture(partial(posteriors, featured), featured.reading)
+            body.blocks["risk"].append(Block(tables=[overview.table()], pictures=[picture]))
         for name in names:
-            summary = summary_of(risks[name])
-            for part in ("why", "diagnostics"):
-                sections[part].blocks.extend(_blocks(risks[name], summary, part, ids, name, name))
-        for tree, summary in others:
-            for key, part in (tree.attrs["kind"], "main"), ("diagnostics", "diagnostics"):
-                blocks = _blocks(tree, summary, part, ids, summary.title, _policy(tree))
-                sections[key].blocks.extend(blocks)
+            # The overview has told the main part of every risk at once.
+            summary = replace(summary_of(risks[name]), title=name)
+            body.add(risks[name], summary, name, "why", "diagnostics")
+        evaluations = [tree for tree in trees if tree.attrs["kind"] == "evaluation"]
+        body.add_evaluations(sorted(evaluations, key=lambda tree: everyone.index(_policy(tree))))
+        for tree in trees:
+            if tree.attrs["kind"] not in ("risk", "evaluation"):
+                body.add(tree, summary_of(tree), _policy(tree), "main", "diagnostics")
 
     return TEMPLATES.get_template("report.html").render(
         title=title,
@@ -102,8 +89,8 @@ def render(
         featured=featured.standings if featured else [],
         colours=policy_colours(everyone),
         weakening=[pair for pair in findings if pair[0].severity is not Severity.NOTE],
-        sections=[section for section in sections.values() if section.blocks],
-        record=record_of(trees, [summary.title for summary in summaries]),
+        sections=[(key, HEADINGS[key], blocks) for key, blocks in body.blocks.items() if blocks],
+        record=record_of(trees),
     )
 
 
@@ -111,16 +98,39 @@ def _policy(tree: DataTree) -> str:
     return str(meta_of(tree).get("policy") or "")
 
 
-def _blocks(
-    tree: DataTree, summary: Summary, part: Part, ids: Iterator[str], title: str, policy: str
-) -> Iterator[Block]:
-    """The block for one part of a summary, unless that part is empty."""
-    tables = [table for table in summary.tables if table.part == part]
-    pictures = [
-        Picture(inline_svg(draw(tree, note.kind), note.reading, next(ids)), note.reading)
-        for note in summary.figures
-        if note.part == part
-    ]
-    text = summary.headline if part == "main" else ""
-    if text or tables or pictures:
-        yield Block(title, policy, text, tables=tables, pictures=pictures)
+class _Body:
+    """The blocks under each heading."""
+
+    def __init__(self) -> None:
+        self.blocks: dict[str, list[Block]] = {key: [] for key in HEADINGS}
+        self._numbers = count()
+
+    def picture(self, plot: Callable[[], Figure], reading: str) -> Picture:
+        return Picture(inline_svg(plot(), reading, str(next(self._numbers))), reading)
+
+    def add(self, tree: DataTree, summary: Summary, policy: str, *parts: Part) -> None:
+        for part in parts:
+            text = summary.headline if part == "main" else ""
+            tables = [table for table in summary.tables if table.part == part]
+            pictures = [
+                self.picture(partial(draw, tree, note.kind), note.reading)
+                for note in summary.figures
+                if note.part == part
+            ]
+            if text or tables or pictures:
+                block = Block(summary.title, policy, text, tables=tables, pictures=pictures)
+                self.blocks[tree.attrs["kind"] if part == "main" else part].append(block)
+
+    def add_evaluations(self, evaluations: Sequence[DataTree]) -> None:
+        """Alike evaluations share one table and figure, which replace the first of their own."""
+        drawn = evaluations[:MOST_FEATURED]
+        if metrics := performance.shared_metrics(drawn):
+            reading = performance.reading(drawn, metrics)
+            picture = self.picture(partial(side_by_side, drawn, metrics), reading)
+            tables = [table] if (table := performance.table(evaluations)) else []
+            self.blocks["evaluation"].append(Block(tables=tables, pictures=[picture]))
+        for tree in evaluations:
+            summary = summary_of(tree)
+            if metrics:
+                summary = Summary(summary.title, "", summary.tables[1:], summary.figures[1:])
+            self.add(tree, summary, _policy(tree), "main", "diagnostics")

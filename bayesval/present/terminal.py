@@ -28,7 +28,10 @@ def outcome_text(
     parts = []
     if overview:
         rules = dict.fromkeys(rule for tree in trees if (rule := meta_of(tree).get("rule")))
-        terms = [*(f"A failure is: {rule}" for rule in rules), overview.requirement]
+        terms = [
+            f"Requirement: {overview.requirement}",
+            *(f"A failure is: {rule}" for rule in rules),
+        ]
         parts.append("\n".join([printable(overview.headline), *map(paragraph, terms)]))
         parts += [table_text(overview.table()), paragraph(overview.recommendation)]
     if table := performance.table(trees):
@@ -107,7 +110,11 @@ def refusal(overview: Overview, likeliest: Mapping[str, Any] | None) -> str:
     """Why the one policy of `overview` did not pass."""
     (one,) = overview.standings
     bound = f"Its {numbers.exact(overview.prob)} upper bound is {overview.bound(one.upper)}."
-    lines = [overview.requirement, overview.in_words(one), f"{one.details}. {bound}"]
+    lines = [
+        f"Requirement: {overview.requirement}",
+        overview.in_words(one),
+        f"{one.details}. {bound}",
+    ]
     if likeliest:
         values = (f"{name} = {_brief(value)}" for name, value in likeliest.items())
         lines.append("Likeliest failure: " + ", ".join(values))
