@@ -4,7 +4,7 @@ import copy
 import inspect
 import weakref
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
@@ -114,12 +114,9 @@ class GymSimulator:
                 "could leak into the next. Make the environment inside the function."
             )
         _used[id(env.unwrapped)] = env.unwrapped
-        try:
-            if self.setup:
-                set_up_after_reset(env.unwrapped, self.setup, phi)
+        hook = set_up_after_reset(env.unwrapped, self.setup, phi) if self.setup else nullcontext()
+        with closing(env), hook:
             return self._play(env, _actor(policy), phi, int(rng.integers(2**31)))
-        finally:
-            env.close()
 
     def _play(self, env: Any, act: Callable[[Any], Any], phi: Phi, seed: int) -> dict[str, Any]:
         observe, measure, base = self.observe, self.metrics, env.unwrapped

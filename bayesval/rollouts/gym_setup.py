@@ -1,7 +1,8 @@
 """Making what `setup` does to a Gymnasium environment take effect, or saying that it cannot."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import wraps
 from numbers import Number
 from typing import Any
@@ -19,7 +20,8 @@ _OBSERVERS = ("_get_obs", "_get_ob", "get_obs")
 _STATES = ("state", "s")
 
 
-def set_up_after_reset(env: Any, setup: Setup, phi: Phi) -> None:
+@contextmanager
+def set_up_after_reset(env: Any, setup: Setup, phi: Phi) -> Iterator[None]:
     """Make `setup` part of the innermost reset, so that wrappers see the start that it gives."""
     reset = env.reset
 
@@ -28,7 +30,12 @@ def set_up_after_reset(env: Any, setup: Setup, phi: Phi) -> None:
         obs, info = reset(**options)
         return _set_up(env, setup, phi, obs), info
 
-    env.reset = reset_and_set_up
+    # A new dict: once `vars` has exposed the one it was born with, CPython reads that one slowly.
+    env.__dict__ = {**vars(env), "reset": reset_and_set_up}
+    try:
+        yield
+    finally:
+        del env.reset  # a cycle, which would keep a large environment in memory
 
 
 def _set_up(env: Any, setup: Setup, phi: Phi, obs: Any) -> Any:

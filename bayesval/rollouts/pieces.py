@@ -67,6 +67,8 @@ class Piece:
     error: str = ""
     drew_globally: bool = False
     """The simulator was seen to use `random` or `np.random`."""
+    second_try: bool = False
+    """Its first worker died."""
     cause: BaseException | None = field(default=None, compare=False)
 
     @property

@@ -1,6 +1,7 @@
 """The one runner: a batch of φ in, a table of rollouts out."""
 
 import secrets
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from bayesval.rollouts.journal import Journal
 
 REMEDY = "Mend the simulator, or give the Problem on_error='failure' to count these as failures."
+REPLACED = "A worker process died and was replaced. Its rollout ran to the end on the second try."
 
 
 class Runner:
@@ -55,7 +57,7 @@ class Runner:
                 if settings.seed is None:
                     self.seed = self._journal.keep_seed(self.seed)
             # Only a process can be stopped, so a timeout needs one too.
-            if settings.executor or settings.timeout or (settings.workers or 1) > 1:
+            if settings.executor or settings.timeout or settings.workers:
                 from bayesval.rollouts import dispatch
 
                 self._dispatcher = dispatch.Dispatcher(settings, vectorized=vectorized)
@@ -82,6 +84,8 @@ class Runner:
                 pieces.append(piece)
                 self.noisy |= piece.drew_globally
                 advance(piece.size)
+                if piece.second_try:
+                    warnings.warn(REPLACED, stacklevel=1)
         rollouts = assemble(batch, pieces, self._like.get(batch.policy, {}))
         self._like[batch.policy] = {name: m[:1] for name, m in rollouts.metrics.items()}
         return rollouts

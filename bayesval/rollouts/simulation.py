@@ -109,7 +109,7 @@ class Simulation:
         except InputError:
             raise  # the set-up is wrong, which says nothing about the policy
         except BREAKAGE as error:
-            return Piece(stream, size, {}, _explain(error), globals_moved(global_key), error)
+            return Piece(stream, size, {}, _explain(error), globals_moved(global_key), cause=error)
         if self._vectorized:
             metrics = columns_of_batch(output, size)
         else:

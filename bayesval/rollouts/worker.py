@@ -15,7 +15,7 @@ import time
 from collections.abc import Iterator, Mapping
 from concurrent.futures import CancelledError
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from multiprocessing import Pipe
 from typing import Any
 
@@ -64,8 +64,8 @@ class Worker:
                 process.send(job[done:])
                 while done < len(job):
                     piece = process.receive(self._terms.timeout)
+                    yield replace(piece, second_try=True) if died_at == done else piece
                     done += size
-                    yield piece
                 return
             except TimeoutError:
                 error = f"did not finish within timeout={self._terms.timeout:g} s."

@@ -155,9 +155,25 @@ def test_a_worker_that_is_killed_from_outside_is_replaced(roll, tmp_path):
             marker.touch()
             os.kill(os.getpid(), signal.SIGKILL)
 
-    rollouts = roll(breaks_above, [1, 3, 2], killed_once, timeout=30)
+    with pytest.warns(UserWarning, match="died and was replaced"):
+        rollouts = roll(breaks_above, [1, 3, 2], killed_once, workers=1)
     assert rollouts.metrics["x"].tolist() == [1, 3, 2]
     assert len(set(rollouts.metrics["pid"])) == 2
+
+
+def test_ctrl_c_ends_busy_workers_at_once(roll, assert_ends, tmp_path):
+    analysis = os.getpid()
+
+    def presses_ctrl_c():
+        (tmp_path / "busy").write_text(str(os.getpid()))
+        os.kill(analysis, signal.SIGUSR1)
+        hang()
+
+    handler = signal.signal(signal.SIGUSR1, signal.default_int_handler)
+    with pytest.raises(KeyboardInterrupt):
+        roll(breaks_above, [1, 3, 2], presses_ctrl_c, workers=2)
+    signal.signal(signal.SIGUSR1, handler)
+    assert_ends(int((tmp_path / "busy").read_text()))
 
 
 def test_a_dask_worker_killed_mid_run(roll, assert_same, assert_ends, tmp_path):
