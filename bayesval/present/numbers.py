@@ -45,9 +45,14 @@ def probability(p: float, digits: int = 2) -> str:
     return f"{number(100 * p, digits)}%"
 
 
+def digits_for(low: float, high: float) -> int:
+    """The significant figures that tell the ends of a probability's interval apart."""
+    return min(math.ceil(math.log10(high / (high - low))) + 1, 6) if 0 < low < high else 2
+
+
 def probability_range(low: float, high: float) -> str:
     """A probability's interval: "2.9e-5 to 3.4e-5"."""
-    digits = 2 if high - low > 0.1 * high else 3
+    digits = digits_for(low, high)
     start, end = probability(low, digits), probability(high, digits)
     if end.endswith("%") and 1e-5 <= low < 1e-3:  # one notation for both ends
         start = f"{number(100 * low, digits)}%"

@@ -35,7 +35,8 @@ class Standing:
 
     @property
     def point(self) -> str:
-        return numbers.probability(self.estimate) if self.failure_seen else "none seen"
+        digits = numbers.digits_for(*self.interval)
+        return numbers.probability(self.estimate, digits) if self.failure_seen else "none seen"
 
     @property
     def range(self) -> str:
@@ -113,7 +114,7 @@ class Overview:
     def in_words(self, one: Standing) -> str:
         """The verdict's reason, with the bound that it rests on."""
         sure = f"with {numbers.exact(self.prob)} probability"
-        below, above = self.bound(one.upper, odds=True), self.bound(one.lower, odds=True)
+        below, above = self.bound(one, one.upper, odds=True), self.bound(one, one.lower, odds=True)
         if one.verdict == "fail":
             return f"Its risk is above {above}, {sure}."
         if one.verdict != "inconclusive":
@@ -122,13 +123,16 @@ class Overview:
             return f"Its upper bound, {below}, cannot be trusted: a diagnostic failed."
         return f"Its risk may be within the limit, or as high as {below}."
 
-    def bound(self, p: float, *, odds: bool = False) -> str:
+    def bound(self, one: Standing, p: float, *, odds: bool = False) -> str:
         """With enough figures to show which side of the limit it lies on."""
-        digits = 2
+        digits = numbers.digits_for(*one.interval)
         while self.limit and digits < 8 and f"{p:.{digits - 1}e}" == f"{self.limit:.{digits - 1}e}":
             digits += 1
-        text = numbers.probability(p, digits)
-        return f"{text} ({numbers.one_in(p)})" if odds and p < 0.01 and digits == 2 else text
+        text, in_words = numbers.probability(p, digits), numbers.one_in(p)
+        # Odds that round to the limit's own would hide which side it is.
+        if odds and p < 0.01 and in_words != numbers.one_in(self.limit or 0):
+            return f"{text} ({in_words})"
+        return text
 
     def table(self) -> Table:
         compared = len(self.standings) > 1
@@ -138,7 +142,7 @@ class Overview:
                 "Evidence": one.evidence,
                 "P(failure)": one.point,
                 "95% interval": one.range,
-                f"{numbers.exact(self.prob)} bound": self.bound(one.upper),
+                f"{numbers.exact(self.prob)} bound": self.bound(one, one.upper),
                 "P(safest)": numbers.belief(one.prob_safest)
                 if compared and one.prob_safest is not None
                 else "",
@@ -159,7 +163,7 @@ class Overview:
 
     def _rate(self, one: Standing) -> str:
         if not one.failure_seen:
-            return f"never failed, which bounds its risk at {self.bound(one.upper, odds=True)}"
+            return f"never failed, which bounds its risk at {self.bound(one, one.upper, odds=True)}"
         if one.estimate >= 0.01:
             return f"fails in about {one.point}"
         return f"fails in about {numbers.one_in(one.estimate)}"

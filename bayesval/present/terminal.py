@@ -109,7 +109,7 @@ def leftovers(paths: Sequence[Path]) -> str:
 def refusal(overview: Overview, likeliest: Mapping[str, Any] | None) -> str:
     """Why the one policy of `overview` did not pass."""
     (one,) = overview.standings
-    bound = f"Its {numbers.exact(overview.prob)} upper bound is {overview.bound(one.upper)}."
+    bound = f"Its {numbers.exact(overview.prob)} upper bound is {overview.bound(one, one.upper)}."
     lines = [
         f"Requirement: {overview.requirement}",
         overview.in_words(one),

@@ -43,6 +43,10 @@ def test_a_narrow_interval_gets_the_figures_to_show_it():
     assert numbers.with_interval(1000.2, 1000.1, 1000.3) == "1,000.2 (1,000.1 to 1,000.3)"
 
 
+def test_a_narrow_range_has_two_different_ends():
+    assert numbers.probability_range(1.0891e-6, 1.0923e-6) == "1.089e-6 to 1.092e-6"
+
+
 def test_both_ends_of_a_range_share_a_notation():
     assert numbers.probability_range(5.3e-4, 4.4e-3) == "0.053% to 0.44%"
 
