@@ -100,7 +100,8 @@ class Risk(Result, Uncertain):
         """
         self._require_failures()
         row = why.likeliest_row(self.data)
-        return {name: values[row].copy() for name, values in self.sample_phi.items()}
+        phi = {name: values[row] for name, values in self.sample_phi.items()}
+        return {name: value.copy() if value.ndim else value.item() for name, value in phi.items()}
 
     def sensitivity(self) -> pd.DataFrame:
         """A row per random variable, ranked by how much failures distort its distribution.

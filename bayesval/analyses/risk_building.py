@@ -90,7 +90,7 @@ def risk_from(
         "rollouts": phi_dataset(phi, space.variables, sample_dims=("rollout",)),
         "rollout_stats": _rollout_stats(sample),
         "diagnostics": _diagnostics(sample),
-        **record(space, phi),
+        **record(space, phi, campaign.safe_extremes(policy)),
     }
     if (failed := np.flatnonzero(sample.failed)).size:
         even = np.ptp(sample.log_weights[failed]) == 0

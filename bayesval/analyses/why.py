@@ -65,7 +65,7 @@ def _sensitivity(
 def _effect(share: float, nominal: Array, failures: Array) -> str:
     """Which values are dangerous, from where the failures rank among the usual ones."""
     if share < NEGLIGIBLE:
-        return "little"
+        return "none clear"
     if nominal.ndim > 2:
         return "a pattern"
     usual = np.sort(nominal.ravel())

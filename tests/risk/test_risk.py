@@ -86,7 +86,7 @@ def test_plots_show_the_numbers(risk):
     assert limit.get_xdata()[0] == pytest.approx(-3)
     calls, logs = risk.plot("convergence").axes[0].lines[0].get_data()
     assert (calls[-1], 10 ** logs[-1]) == pytest.approx((risk.calls, risk.estimate))
-    assert risk.plot("weights").axes[0].lines[0].get_ydata().sum() == pytest.approx(1)
+    assert (10 ** risk.plot("weights").axes[0].lines[0].get_ydata()).sum() == pytest.approx(1)
     bars = risk.plot("sensitivity").axes[0].patches
     assert [bar.get_width() for bar in bars] == list(risk.sensitivity()["share"])
     figure = risk.plot("pairs", var_names=["mode", "slip[1]", "wet $"])

@@ -46,7 +46,7 @@ def test_shares_are_squared_direction_cosines_and_a_vector_counts_once():
     table = risk.sensitivity()
     assert list(table.index[:2]) == ["noise", "grip"]
     assert list(table["share"]) == pytest.approx([0.64, 0.36, 0, 0], abs=0.08)
-    assert list(table["effect"]) == ["a pattern", "low", "little", "little"]
+    assert list(table["effect"]) == ["a pattern", "low", "none clear", "none clear"]
     assert len(risk.modes()) == 1
 
 

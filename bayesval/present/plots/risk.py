@@ -78,12 +78,14 @@ def weights(data: DataTree) -> Figure:
     shares /= shares.sum()
     figure, (sizes, running) = new_figure(1, 2, height=2.8)
     ranks = np.arange(1, len(shares) + 1)
-    sizes.loglog(ranks, shares, ".", color=FAILURE, markersize=4, rasterized=True)
-    sizes.set_ylim(max(shares[-1], 1e-4 * shares[0]) / 2, min(2 * shares[0], 1.5))
+    logs = np.log10(shares + 1e-300)
+    sizes.plot(ranks, logs, color=FAILURE, marker=".", markersize=4, markevery=slice(30))
+    sizes.set_ylim(max(logs[-1], logs[0] - 4) - 0.3, logs[0] + 0.3)
+    probability_axis(sizes.yaxis)
     k = float(checks["pareto_k"])
     sizes.set(
         title="Too few, or tied, for a Pareto k" if np.isnan(k) else f"Pareto k {k:.2f}",
-        xlabel="Failure, heaviest first",
+        xlabel="Failures, heaviest first",
         ylabel="Share of the risk",
     )
     running.plot([0, len(shares)], [0, 1], "--", color=MUTED, linewidth=1, label="equal weights")
@@ -93,6 +95,7 @@ def weights(data: DataTree) -> Figure:
         xlabel="Failures, heaviest first",
         ylabel="Share of the risk so far",
     )
+    running.yaxis.set_major_formatter("{x:.0%}")
     running.legend(loc="lower right")
     return figure
 

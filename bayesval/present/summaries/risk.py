@@ -23,8 +23,7 @@ def summarise(data: DataTree) -> Summary:
         if plotted_variables(data):
             figures.append(FigureNote("pairs", _pairs_reading(data), "why"))
     if "convergence" in data and data["convergence"].sizes["calls"] > 2:
-        reading = "The estimate and its 95% interval as rollouts came in; the search comes first."
-        figures.append(FigureNote("convergence", reading, "diagnostics"))
+        figures.append(FigureNote("convergence", _convergence_reading(data), "diagnostics"))
     if "failures" in data and "beta" not in meta:
         figures.append(FigureNote("weights", _weights_reading(data), "diagnostics"))
     return Summary(title, _headline(data, meta), tables, figures)
@@ -42,7 +41,7 @@ def plotted_variables(data: DataTree, most: int = 4) -> list[str]:
     if "sensitivity" in data:
         effects = data["sensitivity"].to_dataset()["effect"].to_series().to_dict()
     scalars = [name for name in effects if phi[name].ndim == 2]
-    telling = sum(effects[name] != "little" for name in scalars)
+    telling = sum(effects[name] != "none clear" for name in scalars)
     return scalars[: min(max(telling, 2), most)]
 
 
@@ -54,7 +53,7 @@ def _headline(data: DataTree, meta: dict[str, Any]) -> str:
         return f"{seen}, below {numbers.probability(quantile(draws, 0.95))} with probability 95%."
     low, high = interval(draws)
     mean = float(draws.mean())
-    shown = numbers.probability(mean, 2 if high - low > 0.1 * high else 3)
+    shown = numbers.probability(mean, numbers.digits_for(low, high))
     odds = f" ({numbers.one_in(mean)})" if mean < 0.1 else ""
     source = numbers.count(calls, "rollout")
     if trials == calls:
@@ -108,6 +107,14 @@ def _pairs_reading(data: DataTree) -> str:
         f"Failures, over the usual conditions in grey, form {numbers.count(modes, 'group')}; "
         f"{leader} accounts for {share:.0%} of what sets them apart."
     )
+
+
+def _convergence_reading(data: DataTree) -> str:
+    calls, low, high = (data["convergence"][name].values for name in ("calls", "low", "high"))
+    first, last = (
+        f"{numbers.probability_range(low[i], high[i])} after {calls[i]:,}" for i in (0, -1)
+    )
+    return f"The 95% interval was {first} rollouts, and {last}."
 
 
 def _weights_reading(data: DataTree) -> str:
