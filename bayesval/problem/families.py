@@ -80,6 +80,32 @@ triangular = _family(
 )
 
 
+def bisect(short_of: Formula, low: Any, high: Any) -> Any:
+    """Where `short_of` turns from true to false, to the precision of a float."""
+    for _ in range(56):
+        middle = (low + high) / 2
+        under = short_of(middle)
+        low, high = np.where(under, middle, low), np.where(under, high, middle)
+    return high
+
+
+def _wald_tail(x: Any, mu: Any, side: int) -> Any:
+    """The probability below x (side 1) or above it (side -1), with no term that overflows."""
+    near, far = (x / mu - 1) / np.sqrt(x), (x / mu + 1) / np.sqrt(x)
+    mirrored = np.exp(-(near**2) / 2) * special.erfcx(far / ROOT_TWO) / 2
+    return special.ndtr(side * near) + side * mirrored
+
+
+wald = _family(
+    "mu",
+    POSITIVE,
+    cdf=lambda x, mu: _wald_tail(x, mu, 1),
+    sf=lambda x, mu: _wald_tail(x, mu, -1),
+    ppf=lambda p, mu: np.exp(bisect(lambda t: _wald_tail(np.exp(t), mu, 1) < p, -40.0, 40.0)),
+    isf=lambda q, mu: np.exp(bisect(lambda t: _wald_tail(np.exp(t), mu, -1) > q, -40.0, 40.0)),
+)
+
+
 def _skew_t_ppf(p: Any, a: Any, b: Any) -> Any:
     share = special.betaincinv(a, b, p)
     return (2 * share - 1) * np.sqrt((a + b) / (4 * share * (1 - share)))

@@ -105,7 +105,7 @@ LAWS: dict[str, Callable[..., Law]] = {
     "halfcauchy": lambda *loc_and_scale: _law(stats.halfcauchy, *(0, *loc_and_scale)[-2:]),
     "pareto": lambda alpha, m: _law(stats.pareto, alpha, 0, m),
     "triangular": lambda a, c, b: _law(families.triangular, (c - a) / (b - a), a, b - a),
-    "wald": lambda mu, lam, alpha=0: _law(stats.invgauss, mu / lam, alpha, lam),
+    "wald": lambda mu, lam, alpha=0: _law(families.wald, mu / lam, alpha, lam),
     "skewnormal": lambda mu, sigma, alpha: _law(families.skew_normal, alpha, mu, sigma),
     "rice": lambda b, sigma: _law(families.rice, b, 0, sigma),
     "moyal": lambda mu, sigma: _law(families.moyal, mu, sigma),
@@ -133,13 +133,9 @@ def _uniform(u: Floats, a: Array, b: Array) -> Floats:
 
 
 def _von_mises(u: Floats, mu: Array, kappa: Array) -> Floats:
-    low, high = np.full(u.shape, -np.pi), np.zeros(u.shape)
     tail = special.ndtr(-np.abs(u))
-    for _ in range(52):
-        middle = (low + high) / 2
-        under = stats.vonmises.cdf(middle, kappa) < tail
-        low, high = np.where(under, middle, low), np.where(under, high, middle)
-    angle = mu - np.sign(u) * high + 0 * _scale(kappa)
+    offset = families.bisect(lambda x: stats.vonmises.cdf(x, kappa) < tail, -np.pi, 0.0)
+    angle = mu - np.sign(u) * offset + 0 * _scale(kappa)
     return np.asarray((angle + np.pi) % (2 * np.pi) - np.pi)
 
 

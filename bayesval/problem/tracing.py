@@ -6,15 +6,18 @@ inlined and loops unrolled, so mixtures, random walks and time series need no ru
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
+from pymc.distributions.censored import CensoredRV
 from pymc.distributions.truncated import TruncatedRV
 from pytensor.compile.builders import OpFromGraph
 from pytensor.graph.basic import Apply, Constant
 from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.graph.traversal import toposort
 from pytensor.scan.op import Scan
+from pytensor.tensor.basic import Alloc, AllocEmpty
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.shape import Shape, Shape_i
@@ -27,6 +30,7 @@ from bayesval.stats.arrays import Array, Flags, Floats
 
 MAX_COORDINATES = 100_000
 MAX_LOOP_STEPS = 10_000
+MAX_VALUES = 10_000_000
 NEAR_ZERO = 1e-9
 """Stands in for a normal of exactly zero, where a random direction, as in LKJ, is undefined."""
 
@@ -79,6 +83,10 @@ class Tracer:
             raise Unmappable(f"uses {_title(op)}, which has no map from standard normals")
         if isinstance(op, Scan):
             return self._unroll(op, inputs)
+        if isinstance(op, CensoredRV):
+            inputs[0] = self.tape.record(partial(_if_ordered, self.owner), inputs[:3])[0]
+        if isinstance(op, Alloc | AllocEmpty):
+            _check_allocation(inputs[isinstance(op, Alloc) :])
         if isinstance(op, OpFromGraph):
             return self._inline(op, inputs)
         if isinstance(op, XTypeCastOp):
@@ -126,6 +134,8 @@ class Tracer:
         self.normals[normals] = self.owner
         draw = _Draw(self.owner, sampler, shape, padded, dtype)
         (drawn,) = self.tape.record(draw, [normals, *parameters])
+        if np.isinf(drawn.example).any():
+            raise BadParameters(self.owner, np.ones(1, bool), rows)
         return [None if isinstance(x.type, RandomType) else drawn for x in node.outputs]
 
     def _unroll(self, op: Any, inputs: list[Any]) -> list[Any]:
@@ -180,6 +190,19 @@ class _Draw:
             first = [parameter[rows.argmax() % len(parameter)].squeeze() for parameter in lined_up]
             raise BadParameters(self.owner, rows, first)
         return [x.astype(self.dtype, copy=False)]
+
+
+def _if_ordered(owner: str, x: Array, lower: Array, upper: Array) -> list[Array]:
+    if (reversed_ := np.broadcast_to(lower > upper, x.shape)).any():
+        raise BadParameters(owner, reversed_.reshape(len(x), -1).any(axis=1), [lower, upper])
+    return [x]
+
+
+def _check_allocation(shape: Sequence[Any]) -> None:
+    if any(isinstance(length, Slot) for length in shape):
+        raise Unmappable("has a random shape")
+    if np.prod(shape, dtype=float) > MAX_VALUES:
+        raise Unmappable(f"builds an array of more than {MAX_VALUES:,} values")
 
 
 def _title(op: Any) -> str:
