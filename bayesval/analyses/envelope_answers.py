@@ -142,8 +142,7 @@ def grid(surface: Surface, box: Box, resolution: int) -> xr.Dataset:
     cells = box.unit(np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)).reshape(-1, box.dim)
     chunks = np.array_split(cells, 1 + len(cells) // 4096)
     prob = special.ndtr(np.concatenate([surface.sureness(chunk) for chunk in chunks]))
-    # netCDF reads "/" as a group.
-    coords = {name.replace("/", "∕"): axis for name, axis in zip(box.names, axes, strict=True)}
+    coords = dict(zip(box.names, axes, strict=True))
     return xr.Dataset({"prob_acceptable": (list(coords), prob.reshape(*map(len, axes)))}, coords)
 
 

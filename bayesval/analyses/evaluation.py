@@ -54,7 +54,9 @@ class Evaluation(Result):
     def scenarios(self) -> dict[str, "Evaluation"]:
         """Each named scenario, as an evaluation of its own."""
         return {
-            name: Evaluation(self.data.children[f"scenario_{i}"].copy())
+            name: Evaluation(
+                xr.DataTree.from_dict(self.data.children[f"scenario_{i}"].to_dict(relative=True))
+            )
             for i, name in enumerate(self.meta.get("scenarios", ()))
         }
 

@@ -75,12 +75,14 @@ class Adversary:
         )
 
     def _simulate(self, points: Floats, repeats: int, phase: str) -> Floats:
-        """The metric, (points, repeats). All points meet the same draws of the other variables."""
+        """The metric, (points, repeats)."""
         rows = np.repeat(points, repeats, axis=0)
         if self.box:
-            u = np.tile(self.rng.standard_normal((repeats, self.space.dim)), (len(points), 1))
-            if repeats == 1:  # one shared draw would pass its own quirks off as the landscape
-                u = self.rng.standard_normal(u.shape)
+            u = self.rng.standard_normal((len(rows), self.space.dim))
+            if phase == "search" and repeats > 1:
+                # Points are easier to rank on shared draws, mirrored so that they average to none.
+                mirrored = np.stack([u[:repeats], -u[:repeats]], axis=1).reshape(2 * repeats, -1)
+                u = np.tile(mirrored[:repeats], (len(points), 1))
             rollouts = self.campaign.rollouts(u, phase=phase, fixed=self.box.held(rows))
         else:
             rollouts = self.campaign.rollouts(self._normals(rows), phase=phase)

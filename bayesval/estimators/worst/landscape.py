@@ -15,7 +15,7 @@ NEARLY_AS_LOW = 0.25
 """A rival is worth reporting within this share of the drop from a typical cost to the lowest."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Low:
     point: Floats
     height: float

@@ -81,6 +81,7 @@ def scenarios(data: DataTree) -> Figure:
             hover_points(ax, estimate[shown], (rows + shift)[shown], texts[shown].tolist())
         ax.set(xlabel=axis_label(data, metric), ylim=(len(trees) - 0.5, -0.5))
         ax.grid(axis="x")
+        ax.locator_params(axis="x", nbins=4)
     axes[0, 0].set_yticks(rows, [label(name, 24) for name in trees])
     figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=2)
     return figure

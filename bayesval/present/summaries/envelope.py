@@ -30,7 +30,7 @@ def box_text(meta: dict[str, Any]) -> str:
     parts = [
         f"{name} {words}" for name in meta["over"] if (words := _range_text(meta, name)) != "any"
     ]
-    return " and ".join(parts) or "the whole box"
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]])) or "the whole box"
 
 
 def _range_text(meta: dict[str, Any], name: str) -> str:
