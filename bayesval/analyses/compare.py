@@ -1,11 +1,9 @@
 """Which policy fails least often?"""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Any, Unpack
 
 import numpy as np
-import xarray as xr
 
 from bayesval.analyses.arguments import checked_count
 from bayesval.analyses.campaign import Campaign
@@ -13,21 +11,21 @@ from bayesval.analyses.comparison import Comparison, comparison_tree
 from bayesval.analyses.logged import risks_from_trials
 from bayesval.analyses.policies import (
     default_budget,
+    joint_draws,
     logged_names,
     named,
     paired_risks,
     refuse_unused,
+    separate_draws,
 )
 from bayesval.analyses.risk import Risk
-from bayesval.analyses.why import explain
+from bayesval.analyses.risk_building import explained
 from bayesval.errors import InputError
 from bayesval.problem.problem import Problem
 from bayesval.rollouts.options import RunOptions, Settings
 from bayesval.rollouts.trials import Trials
-from bayesval.stats.arrays import Floats
 from bayesval.stats.findings import Finding, Severity
 from bayesval.stats.intervals import checked_probability
-from bayesval.stats.ranking import side_by_side
 
 
 def compare(
@@ -68,7 +66,7 @@ def compare(
         refuse_unused("Logged trials", budget=budget)
         risks = risks_from_trials(problem, rng, logged_names(problem, policies, 2))
         meta = {**problem.provenance(), "source": "trials"}
-        tree = comparison_tree(risks, _joint(risks), rng, prob=prob, meta=meta)
+        tree = comparison_tree(risks, joint_draws(risks), rng, prob=prob, meta=meta)
         return Comparison(tree)
     if not isinstance(problem, Mapping) or not all(isinstance(r, Risk) for r in problem.values()):
         raise InputError(
@@ -92,16 +90,15 @@ def _simulated(
     budget = checked_count(f"The budget for {count} policies", budget, count)
     with Campaign(problem, policies, options, budget=budget, label="compare") as campaign:
         risks = paired_risks(campaign, list(policies), budget)
-    risks = {name: _explained(risk, policies[name]) for name, risk in risks.items()}
+    risks = {name: explained(risk, policies[name]) for name, risk in risks.items()}
     meta = {**campaign.provenance(), "source": "problem", **_field_data(risks)}
-    tree = comparison_tree(risks, _joint(risks), campaign.rng("ranking"), prob=prob, meta=meta)
+    tree = comparison_tree(risks, joint_draws(risks), campaign.rng("ranking"), prob=prob, meta=meta)
     return Comparison(tree, policies=policies)
 
 
 def _earlier(risks: dict[str, Risk], prob: float, rng: np.random.Generator) -> Comparison:
     metas = [risk.meta for risk in risks.values()]
-    posteriors = [meta.get("posterior") for meta in metas]
-    draws = side_by_side([risk.draws for risk in risks.values()], posteriors, rng)
+    draws = separate_draws(risks, rng)
     meta: dict[str, Any] = {"source": "risks", **_field_data(risks)}
     findings = []
     for key, what in (("rule", "failure rules"), ("model", "environments")):
@@ -115,15 +112,5 @@ def _earlier(risks: dict[str, Risk], prob: float, rng: np.random.Generator) -> C
     return Comparison(tree, policies={name: risk.policy for name, risk in risks.items()})
 
 
-def _joint(risks: Mapping[str, Risk]) -> Floats:
-    return np.column_stack([risk.draws for risk in risks.values()])
-
-
 def _field_data(risks: Mapping[str, Risk]) -> dict[str, bool]:
     return {"field_data": any(risk.meta.get("posterior") for risk in risks.values())}
-
-
-def _explained(risk: Risk, policy: object) -> Risk:
-    if "failures" in risk.data:
-        risk.data.update({key: xr.DataTree(group) for key, group in explain(risk.data).items()})
-    return replace(risk, policy=policy)

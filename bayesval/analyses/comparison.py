@@ -50,13 +50,13 @@ class Comparison(Result):
     @property
     def prob_safest(self) -> Mapping[str, float]:
         """The probability that each policy has the lowest risk of all."""
-        chances = self.data["policies/prob_safest"].values.tolist()
+        chances = self.data["policies/prob_safest"].data.tolist()
         return ByName(zip(self._positions, chances, strict=True))
 
     @property
     def safest(self) -> str | None:
         """The policy that is clearly safer than every other, or None if there is no telling."""
-        clear = self.data["policies/worst_rank"].values == 1
+        clear = self.data["policies/worst_rank"].data == 1
         return list(self._positions)[clear.argmax()] if clear.any() else None
 
     @property
@@ -75,9 +75,9 @@ class Comparison(Result):
 
     def ratio(self, a: str, b: str) -> Uncertain:
         """The risk of `a` over that of `b`. Its estimate is the median, as it may have no mean."""
-        draws = self.data["posterior/p_fail"].values[0]
+        draws = self.data["posterior/p_fail"].data[0]
         ratios = draws[:, self._positions[a]] / draws[:, self._positions[b]]
-        failing = self.data["policies/found_failure"].values
+        failing = self.data["policies/found_failure"].data
         findings = [
             Finding("no_failure", Severity.WARNING, f"{name} never failed, so this is {bound}.")
             for name, bound in ((a, "only an upper bound"), (b, "only a lower bound"))
@@ -102,10 +102,10 @@ class Comparison(Result):
 
     @cached_property
     def _positions(self) -> ByName[int]:
-        return ByName((str(n), i) for i, n in enumerate(self.data["policies/policy"].values))
+        return ByName((str(n), i) for i, n in enumerate(self.data["policies/policy"].data))
 
     def _pair(self, variable: str, a: str, b: str) -> Any:
-        return self.data["pairs"][variable].values[self._positions[a], self._positions[b]]
+        return self.data["pairs"][variable].data[self._positions[a], self._positions[b]]
 
 
 def comparison_tree(
@@ -149,7 +149,7 @@ def comparison_tree(
         "rollouts_to_decide": np.where(clear | clear.T, 0.0, np.ceil(more)),
     }
     dims = "chain", "draw", "policy"
-    groups = {
+    groups: dict[str, xr.Dataset | xr.DataTree] = {
         "posterior": xr.Dataset(
             {"p_fail": (dims, draws[None]), "log10_p_fail": (dims, np.log10(draws[None]))},
             {"chain": [0], "draw": np.arange(len(draws)), "policy": names},

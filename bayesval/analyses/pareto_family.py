@@ -10,7 +10,8 @@ import numpy as np
 
 from bayesval.analyses.campaign import Campaign
 from bayesval.analyses.pareto_objectives import Objective, risk_position
-from bayesval.analyses.pareto_scores import NOMINAL, Scorer, columns
+from bayesval.analyses.pareto_scorer import Scorer
+from bayesval.analyses.pareto_scores import NOMINAL, columns
 from bayesval.errors import InputError
 from bayesval.estimators import breeding, crowd
 from bayesval.estimators.weighted import with_guards
@@ -20,7 +21,7 @@ from bayesval.stats.statistics import Bootstrap
 MOST_PARAMETERS = 20
 MOST_CANDIDATES = 400
 MOST_FINALISTS = 20
-STEPS = 0.25, 0.2, 0.15, 0.1, 0.07, 0.05
+STEPS = np.geomspace(0.3, 0.05, 12)
 """How far each generation strays from its parents, as a share of each range."""
 
 

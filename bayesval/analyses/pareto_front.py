@@ -14,7 +14,7 @@ import pandas as pd
 import xarray as xr
 
 from bayesval.analyses.pareto_objectives import Objective, risk_position
-from bayesval.analyses.pareto_scores import Scores
+from bayesval.analyses.pareto_scorer import Scores
 from bayesval.analyses.policies import ByName, attributed
 from bayesval.errors import InputError, unknown_name
 from bayesval.layout import build_tree
@@ -37,19 +37,19 @@ class ParetoFront(Result):
     @property
     def front(self) -> list[str]:
         """The policies that no other dominates by their estimates. Equal policies all stay."""
-        on_front = self.data["policies/on_front"].values
+        on_front = self.data["policies/on_front"].data
         return [name for name, i in self._positions.items() if on_front[i]]
 
     @property
     def prob_optimal(self) -> Mapping[str, float]:
         """The probability that no other policy here dominates each one."""
-        chances = self.data["policies/prob_optimal"].values.tolist()
+        chances = self.data["policies/prob_optimal"].data.tolist()
         return ByName(zip(self._positions, chances, strict=True))
 
     @property
     def unusable(self) -> list[str]:
         """The policies that have no value for some objective. The findings say why."""
-        lacking = np.isnan(self.data["policies/estimate"].values).any(axis=1)
+        lacking = np.isnan(self.data["policies/estimate"].data).any(axis=1)
         return [name for name, i in self._positions.items() if lacking[i]]
 
     @property
@@ -70,12 +70,12 @@ class ParetoFront(Result):
         if objective not in objectives:
             raise InputError(unknown_name("objective", objective, objectives))
         at = self._positions[policy], objectives.index(objective)
-        draws = self.data["posterior/value"].values[0, :, *at]
-        return Uncertain(self.data["policies/estimate"].values[at], draws)
+        draws = self.data["posterior/value"].data[0, :, *at]
+        return Uncertain(self.data["policies/estimate"].data[at], draws)
 
     @cached_property
     def _positions(self) -> ByName[int]:
-        return ByName((str(n), i) for i, n in enumerate(self.data["policies/policy"].values))
+        return ByName((str(n), i) for i, n in enumerate(self.data["policies/policy"].data))
 
 
 def front_from(

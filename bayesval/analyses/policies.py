@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from bayesval.analyses.campaign import Campaign
 from bayesval.analyses.risk import Risk
 from bayesval.analyses.risk_building import risk_from, risk_from_draws
@@ -11,7 +13,9 @@ from bayesval.errors import InputError, unknown_name
 from bayesval.estimators import paired
 from bayesval.present.names import MOST_NAMED, listed
 from bayesval.rollouts.trials import Trials
+from bayesval.stats.arrays import Floats
 from bayesval.stats.findings import Finding
+from bayesval.stats.ranking import side_by_side
 
 MOST_POLICIES = 1000
 
@@ -89,6 +93,17 @@ def paired_risks(campaign: Campaign, names: Sequence[str], budget: int) -> dict[
             exact=True,
         )
     return risks
+
+
+def joint_draws(risks: Mapping[str, Risk]) -> Floats:
+    """Of risks that one call found together, as (draws, policies)."""
+    return np.column_stack([risk.draws for risk in risks.values()])
+
+
+def separate_draws(risks: Mapping[str, Risk], rng: np.random.Generator) -> Floats:
+    """Of risks computed earlier: independent, but for any posterior draws that they share."""
+    posteriors = [risk.meta.get("posterior") for risk in risks.values()]
+    return side_by_side([risk.draws for risk in risks.values()], posteriors, rng)
 
 
 def is_counted(risk: Risk) -> bool:

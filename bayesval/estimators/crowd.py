@@ -5,7 +5,7 @@ few policies: some spread over the range of risk, then those that it still serve
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import logsumexp
@@ -24,6 +24,7 @@ MOST_LEADERS = 8
 LEARNING, PROBING = 0.2, 0.1
 WELL_SERVED = 30.0
 """A policy needs no proposal of its own if this many rollouts give one effective failure."""
+_REMEDY = "Raise the budget, or run fewer policies at once, so that each gets its own search."
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Sweep:
     streams: Ints
 
     def of(self, policies: Flags) -> "Sweep":
-        outcomes = (column[:, policies] for column in (self.failed, self.broken, self.streams))
+        outcomes = self.failed[:, policies], self.broken[:, policies], self.streams[:, policies]
         return Sweep(self.log_weights, self.missed, *outcomes)
 
     @classmethod
@@ -48,7 +49,7 @@ class Sweep:
     def sample(self, policy: int) -> Sample:
         """Without the scenarios themselves, which hundreds of results could not all keep."""
         count = len(self.log_weights)
-        outcomes = (column[:, policy] for column in (self.failed, self.broken, self.streams))
+        outcomes = self.failed[:, policy], self.broken[:, policy], self.streams[:, policy]
         return Sample(np.empty((count, 0)), self.log_weights - np.log(count), *outcomes)
 
 
@@ -105,7 +106,9 @@ def weighted(
             scouted = np.append(run.log_weights[failed & run.missed], -np.inf)
             missed = float(np.exp(logsumexp(scouted) - logsumexp(run.log_weights[failed])))
             findings = weights.weight_findings(run.log_weights[failed])
-            findings += missed_mode_findings(missed)
+            findings = tuple(
+                replace(one, remedy=_REMEDY) for one in findings + missed_mode_findings(missed)
+            )
             draws = weights.widened(joint[:, i]) if findings else joint[:, i]
         else:
             nominal = int(NOMINAL_SHARE * rollouts)

@@ -36,7 +36,7 @@ def estimate(targets: Sequence[Target], rollouts: int, rng: np.random.Generator)
     size = next(crowd.batch_sizes(max(int(PILOT * rollouts), 20), dim))
     pilot, margins = crowd.sweep(targets, rng.standard_normal((size, dim)), "pilot")
     common = crowd.is_common(pilot.failed, rollouts)
-    rare = np.flatnonzero(~common)
+    rare = np.flatnonzero(~common).tolist()
     searched, budget = [targets[i] for i in rare], len(rare) * (rollouts - size)
 
     def left() -> int:
@@ -49,7 +49,7 @@ def estimate(targets: Sequence[Target], rollouts: int, rng: np.random.Generator)
         found.update(zip(rare, crowd.weighted(searched, proposal, left(), rng), strict=True))
     plain = np.array([i not in found for i in range(len(targets))])
     if plain.any():
-        counted = [targets[i] for i in np.flatnonzero(plain)]
+        counted = [targets[i] for i in np.flatnonzero(plain).tolist()]
         unspent = len(targets) * rollouts - sum(target.calls for target in targets)
         estimates = crowd.counted(counted, unspent // len(counted), rng, pilot.of(plain))
         found.update(zip(np.flatnonzero(plain), estimates, strict=True))

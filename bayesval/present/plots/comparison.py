@@ -8,8 +8,8 @@ from matplotlib.figure import Figure
 
 from bayesval.layout import meta_of
 from bayesval.present import canvas, numbers
-from bayesval.present.colours import INK, MUTED, policy_colours
-from bayesval.present.summaries.comparison import risk_in_words, safest_first
+from bayesval.present.colours import INK, MUTED, PALETTE, policy_colours
+from bayesval.present.summaries.comparison import risks_in_words, safest_first
 
 
 def forest(data: xr.DataTree, most: int = 25) -> Figure:
@@ -19,9 +19,9 @@ def forest(data: xr.DataTree, most: int = 25) -> Figure:
     shown, prob = safest_first(data)[:most], meta_of(data)["prob"]
     table = data["policies"].to_dataset().isel(policy=shown)
     names, failing = [str(name) for name in table.policy.values], table.found_failure.values
-    rows, colours = -np.arange(len(shown)), np.array(list(policy_colours(names).values()))
-    if len(names) > len(set(colours)):
-        colours[:] = colours[0]
+    own = policy_colours(data["policies/policy"].data.astype(str))
+    colours = np.array([own[name] if len(own) <= len(PALETTE) else PALETTE[0] for name in names])
+    rows = -np.arange(len(shown))
     figure, ax = canvas.new_figure(height=1.0 + min(0.4 * len(shown), 1.5 + 0.16 * len(shown)))
 
     if failing.any():
@@ -58,7 +58,7 @@ def forest(data: xr.DataTree, most: int = 25) -> Figure:
         ax.plot(x, row, "|", color=colour, ms=10, mew=2)
         note = {"xytext": (-4, 3), "textcoords": "offset points", "ha": "right", "size": 8}
         ax.annotate("no failure", (x, row), color=MUTED, **note)
-    canvas.hover_points(ax, at, rows, [risk_in_words(data, i) for i in shown])
+    canvas.hover_points(ax, at, rows, risks_in_words(data, shown))
 
     ax.set_yticks(rows, [canvas.label(name, 28) for name in names])
     ax.set_ylim(rows[-1] - 0.6, 0.6)
@@ -77,13 +77,13 @@ def matrix(data: xr.DataTree, most: int = 10) -> Figure:
     shown = safest_first(data)[:most]
     pairs = data["pairs"].to_dataset().isel(policy=shown, other=shown)
     names, count = [str(name) for name in pairs.policy.values], len(shown)
-    clear, clean = pairs.clearly_safer.values, ~data["policies/found_failure"].values[shown]
+    clear, clean = pairs.clearly_safer.values, ~data["policies/found_failure"].data[shown]
     blank = np.eye(count, dtype=bool) | (clean[:, None] & clean)
     chances = np.where(blank, np.nan, pairs.prob_safer.values)
 
     figure, ax = canvas.new_figure(height=1.5 + min(0.5 * count, 4.0))
     cells = np.arange(count)
-    ax.pcolormesh(cells, cells, chances, cmap="RdBu", vmin=-0.25, vmax=1.25, ec="white", lw=2)
+    ax.pcolormesh(cells, cells, chances, cmap="RdBu", vmin=-0.6, vmax=1.6, ec="white", lw=2)
     texts = [[""] * count for _ in cells]
     for a, b in zip(*np.nonzero(~np.eye(count, dtype=bool)), strict=True):
         belief = "?" if blank[a, b] else numbers.belief(chances[a, b])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -37,7 +38,7 @@ def front(data: xr.DataTree, objectives: Sequence[str] | None = None) -> Figure:
     for ax, (x, y) in panels.items():
         points.draw(ax, x, y, staircase=len(points.objectives) == 2)
         ax.label_outer()
-    place = "outside upper right" if size == 1 else "upper right"
+    place: Any = "outside upper right" if size == 1 else "upper right"
     figure.legend(handles=points.key(), loc=place, ncols=4 if size == 1 else 1)
     figure.draw_without_rendering()  # labels avoid each other by where they really fall
     for ax, (x, y) in panels.items():
@@ -78,7 +79,7 @@ class _Points:
             values[..., self.risk] = np.log10(values[..., self.risk])
         self.at, self.low, self.high = np.where(np.isfinite(values), values, np.nan)
         self.few = len(order) <= len(PALETTE) and not self.meta["parameters"]
-        own = policy_colours(data["policies/policy"].values.astype(str))
+        own = policy_colours(data["policies/policy"].data.astype(str))
         plain = np.where(self.on_front, PALETTE[0], "#9aa3b0")
         self.colours = np.array([own[name] for name in self.names]) if self.few else plain
         self.texts = [
@@ -102,7 +103,12 @@ class _Points:
             steps = steps[np.argsort(steps[:, 0])]
             where = "post" if self.meta["objectives"][self.objectives[x]] == "min" else "pre"
             ax.plot(*steps.T, drawstyle=f"steps-{where}", color=FAINT, lw=1, zorder=0)
-        bars = {"colors": list(colours), "lw": 1, "alpha": 0.8 if self.few else 0.5, "zorder": 1}
+        bars: dict[str, Any] = {
+            "colors": list(colours),
+            "lw": 1,
+            "alpha": 0.8 if self.few else 0.5,
+            "zorder": 1,
+        }
         ax.hlines(at[:, y], low[:, x], high[:, x], **bars)
         ax.vlines(at[:, x], low[:, y], high[:, y], **bars)
         arrow = "v" if y == self.risk else "<" if x == self.risk else "o"
@@ -157,8 +163,11 @@ def _annotate(ax: Axes, points: Floats, labels: dict[int, str]) -> None:
     frame = ax.get_window_extent().padded(4)
     for row, text in labels.items():
         for dx, dy in _PLACES if np.isfinite(points[row]).all() else ():
-            align = {"ha": "left" if dx > 0 else "right", "va": "bottom" if dy > 0 else "top"}
-            offset = {"xytext": (dx, dy / 2), "textcoords": "offset points"}
+            align: dict[str, Any] = {
+                "ha": "left" if dx > 0 else "right",
+                "va": "bottom" if dy > 0 else "top",
+            }
+            offset: dict[str, Any] = {"xytext": (dx, dy / 2), "textcoords": "offset points"}
             note = ax.annotate(text, tuple(points[row]), size=8, in_layout=False, **align, **offset)
             box = note.get_window_extent()
             if frame.count_contains(box.corners()) == 4 and not box.count_overlaps(taken):

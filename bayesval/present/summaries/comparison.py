@@ -39,13 +39,12 @@ def summarise(data: xr.DataTree) -> Summary:
 
 
 def safest_first(data: xr.DataTree) -> list[int]:
-    return list(map(int, np.argsort(data["policies/position"].values)))
+    return list(map(int, np.argsort(data["policies/position"].data)))
 
 
-def risk_in_words(data: xr.DataTree, policy: int) -> str:
+def risks_in_words(data: xr.DataTree, policies: list[int]) -> list[str]:
     view = _View(data)
-    name, _, estimate, bounds, _ = view.rank_row(policy)
-    return f"{name}: {estimate}, {bounds}"
+    return ["{0}: {2}, {3}".format(*view.rank_row(i)) for i in policies]
 
 
 class _View:
@@ -53,9 +52,9 @@ class _View:
         self.meta = meta_of(data)
         self.prob = self.meta["prob"]
         self.unit = "trial" if self.meta["source"] == "trials" else "rollout"
-        self.names = [str(name) for name in data["policies/policy"].values]
+        self.names = [str(name) for name in data["policies/policy"].data]
         self.order = safest_first(data)
-        self.draws = data["posterior/p_fail"].values[0]
+        self.draws = data["posterior/p_fail"].data[0]
         self.of: dict[Any, Any] = {
             name: array.values
             for group in ("policies", "pairs")
@@ -89,7 +88,7 @@ class _View:
         counts = self.meta["failures_in_trials"][i]
         seen = "{:,} of {:,}".format(*counts) if counts and counts[1] == self.of["calls"][i] else ""
         if self.of["found_failure"][i]:
-            estimate = numbers.probability(self.of["estimate"][i], 2 if low < 0.9 * high else 3)
+            estimate = numbers.probability(self.of["estimate"][i], numbers.digits_for(low, high))
             risk = estimate + (seen and f" ({seen})"), numbers.probability_range(low, high)
         else:
             risk = seen or "none found", f"below {numbers.probability(self.of['upper'][i])}"
@@ -121,9 +120,14 @@ class _View:
         return f"{about} {float(f'{needed:.2g}'):,.0f} more {self.unit}s"
 
     def forest_reading(self) -> str:
+        first, last = self.order[0], self.order[-1]
+        name, failing = self.names[first], self.of["found_failure"]
+        if not failing[last]:
+            return "A policy that never failed has only an upper bound."
+        lowest = f"is lowest, at {numbers.probability(self.of['estimate'][first])}"
         return (
-            f"Each risk with its 50% and {numbers.exact(self.prob)} intervals, safest first. "
-            "Paired policies can differ clearly even where their bars overlap."
+            f"{name} {lowest if failing[first] else 'never failed'}; "
+            f"{self.names[last]} has {self.ratio(last, first)} times its risk."
         )
 
     def matrix_reading(self) -> str:

@@ -42,17 +42,28 @@ def summarise(data: xr.DataTree) -> Summary:
     caption = "Estimates with 95% intervals"
     if len(order) > MOST_ROWS:
         caption += f", for the first {MOST_ROWS}"
-    reading = (
-        "Filled points are on the front: no other policy is as good in every objective and better "
-        "in one. Bars are 95% intervals."
-    )
-    figures = [FigureNote("front", reading)]
+    figures = [FigureNote("front", _front_reading(data))] if on_front.any() else []
     if doubtful:
-        figures.append(
-            FigureNote("optimal", "The probability that no other policy dominates each.")
-        )
+        sure = int((chances >= 1 - IN_DOUBT).sum())
+        reading = f"{sure:,} of the {len(names):,} are on the front with probability 95% or more."
+        figures.append(FigureNote("optimal", reading))
     tables = [Table(("Policy", "Front", "P(optimal)", *columns), rows, caption)]
     return Summary(title, headline, tables, figures)
+
+
+def _front_reading(data: xr.DataTree) -> str:
+    table, meta = data["policies"].to_dataset(), meta_of(data)
+    front = table.isel(policy=table.on_front.values)
+    best_in: dict[str, list[str]] = {}
+    for i, (objective, direction) in enumerate(meta["objectives"].items()):
+        values = front.estimate.values[:, i]
+        if i == meta["risk_position"]:
+            objective, values = "risk", np.where(front.risk_bound.notnull(), 0.0, values)
+        best = front.policy.values[values.argmin() if direction == "min" else values.argmax()]
+        best_in.setdefault(listed([str(best)]), []).append(objective)
+    leads = "; ".join(f"{name} is best on {listed(won)}" for name, won in best_in.items())
+    off = table.sizes["policy"] - front.sizes["policy"]
+    return f"{leads}. {f'{off:,} hollow: off the front' if off else 'None is dominated'}."
 
 
 def front_first(data: xr.DataTree) -> list[int]:
@@ -77,7 +88,7 @@ def values_in_words(data: xr.DataTree, policies: list[int]) -> list[list[str]]:
             return numbers.with_interval(estimate, low, high)
         if not np.isnan(bounds[policy]):
             return f"no failure, below {numbers.probability(bounds[policy])}"
-        shown = numbers.probability(estimate, 2 if low < 0.9 * high else 3)
+        shown = numbers.probability(estimate, numbers.digits_for(low, high))
         return f"{shown} ({numbers.probability_range(low, high)})"
 
     return [[cell(i, j) for j in range(values.shape[1])] for i in policies]
