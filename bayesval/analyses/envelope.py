@@ -41,7 +41,7 @@ class Envelope(Result):
         Where `margin_is_lower_bound`, it is the distance to the nearest face of the box.
         """
         notes = [finding for finding in self.findings if finding.kind in answers.MARGIN_FINDINGS]
-        draws = self.data["posterior"]["margin"].values
+        draws = self.data["posterior"].to_dataset()["margin"].values
         return Uncertain(float(np.median(draws)), draws, notes)
 
     @property

@@ -36,7 +36,7 @@ def named(box: Box, values: Floats) -> dict[str, Any]:
 
 
 def margin(found: Survey, box: Box, geometry: Geometry, rng: np.random.Generator) -> Margin:
-    paths = found.surface.paths(DRAWS, rng)
+    paths = found.paths(DRAWS, rng)
     draws, points = nearest_unsafe(paths, geometry, found.suspects, RAYS, rng)
     draws = draws * (1 + RAY_ERROR * rng.standard_normal(DRAWS))
     if (failures := found.points[found.known_unsafe]).size:

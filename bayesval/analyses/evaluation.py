@@ -63,7 +63,7 @@ class Evaluation(Result):
     def summary(self, metrics: Shown | None = None, alpha: float | None = None) -> pd.DataFrame:
         """A row for each metric, and scenario if any: every statistic and its 95% interval."""
         view = self if metrics is None and alpha is None else self._showing(metrics, alpha)
-        table = view.data["statistics"]
+        table = view.data["statistics"].to_dataset()
         columns = {
             f"{statistic}{suffix}": table[part].sel(statistic=statistic).values
             for statistic in table["statistic"].values

@@ -53,10 +53,10 @@ class Kept:
 
     @classmethod
     def of(cls, data: xr.DataTree, meta: dict[str, Any]) -> "Kept":
-        lengths, rows = phi_of(data["steps"]), data["rollouts"]
+        lengths, rows = phi_of(data["steps"].to_dataset()), data["rollouts"].to_dataset()
         metrics = {
             name: Steps(values, lengths[name]) if name in lengths else values
-            for name, values in phi_of(data["metrics"]).items()
+            for name, values in phi_of(data["metrics"].to_dataset()).items()
         }
         broken, weights, units = (rows[name].values for name in ("broken", "weight", "unit"))
         settings = meta["seed"], meta["rule"], meta.get("on_error") == "failure"

@@ -42,18 +42,18 @@ class WorstCase(Result):
     @property
     def value(self) -> Uncertain:
         """The expected metric at `phi`, from rollouts that the search never saw."""
-        estimate = self.data["cases"]["value"].values[0]
-        return Uncertain(estimate, self.data["posterior"]["value"].values[0, :, 0])
+        estimate = self.data["cases"].to_dataset()["value"].values[0]
+        return Uncertain(estimate, self.data["posterior"].to_dataset()["value"].values[0, :, 0])
 
     @property
     def distance(self) -> float:
         """How far `phi` is from the environment's centre, in joint standard deviations."""
-        return float(self.data["cases"]["distance"].values[0])
+        return float(self.data["cases"].to_dataset()["distance"].values[0])
 
     @property
     def tail_probability(self) -> float:
         """The chance of conditions at least this far out in this direction, to first order."""
-        return float(self.data["cases"]["tail_probability"].values[0])
+        return float(self.data["cases"].to_dataset()["tail_probability"].values[0])
 
     def cases(self) -> pd.DataFrame:
         """One row for each distinct worst case, with its φ as a mapping."""
@@ -67,7 +67,9 @@ class WorstCase(Result):
         return frame.assign(phi=pd.Series([self._phi(case) for case in frame.index]))
 
     def _phi(self, case: int) -> dict[str, Any]:
-        rows = {name: values[case] for name, values in phi_of(self.data["phi"]).items()}
+        rows = {
+            name: values[case] for name, values in phi_of(self.data["phi"].to_dataset()).items()
+        }
         return {name: row.copy() if row.ndim else row.item() for name, row in rows.items()}
 
 
@@ -118,7 +120,7 @@ def worst_case(
     radius = DEFAULT_RADIUS if radius is None else radius
     if not (isinstance(radius, Real) and 0 < radius <= 10):
         raise InputError(f"radius is in standard deviations, above 0 and up to 10, not {radius!r}.")
-    metric = Expression(minimize if maximize is None else maximize)  # type: ignore[arg-type]
+    metric = Expression(minimize if maximize is None else maximize)
     box = None if within is None else Box.of(problem.space, within, "within")
     if (inputs := (box or problem.space).dim) > MOST_INPUTS:
         raise InputError(
@@ -136,7 +138,7 @@ def worst_case(
         "policy": name,
         "metric": metric.text,
         "direction": "minimize" if sign > 0 else "maximize",
-        "within": box and {key: np.asarray(within[key], float).tolist() for key in box.names},  # type: ignore[index]
+        "within": box and {key: np.asarray(within[key], float).tolist() for key in box.names},
         "radius": None if box else radius,
         "noisy": cases.noisy,
     }

@@ -96,7 +96,7 @@ class Adversary:
             means = np.ma.masked_array(costs, missing).mean(axis=1, keepdims=True)
             costs = np.where(missing, means.filled(np.inf), costs)
         self.spent.append(self.campaign.calls)
-        self.campaign.show(numbers.number(self.sign * costs.mean(axis=1).min()))
+        self.campaign.show(numbers.number(self.sign * float(costs.mean(axis=1).min())))
         return costs
 
     def _confirm(self, point: Floats, repeats: int, *, noisy: bool) -> Statistic:

@@ -51,7 +51,7 @@ def nearest_unsafe(
     ends = np.vstack([start + to_face * headings, geometry.corners, close])
     distances, points = _crossings(paths, geometry, ends, np.linspace(0, 1, 13), exact=False)
 
-    for width in np.geomspace(0.3, 0.01, 3 + dim):
+    for width in np.geomspace(0.3, 0.01, 3 + dim).tolist():
         if not (found := np.flatnonzero(np.isfinite(distances) & (distances > 0))).size:
             break
         anchors = rng.choice(found, rays)
@@ -74,7 +74,7 @@ def _crossings(
     slack = paths(along.reshape(-1, geometry.dim)).reshape(len(steps), len(ends), -1)
     after = (slack < 0).argmax(axis=0)
     before = np.maximum(after - 1, 0)
-    ray, draw = np.indices(after.shape, sparse=True)
+    ray, draw = np.ogrid[: len(ends), : slack.shape[2]]
     outside, inside = slack[after, ray, draw], slack[before, ray, draw]
     points = along[after, ray]
     if exact:

@@ -7,11 +7,13 @@ import numpy as np
 from scipy import special
 
 from bayesval.estimators.boundary.nearest import Geometry
-from bayesval.estimators.boundary.survey import SURE, Probe, Survey
-from bayesval.stats.arrays import Floats
+from bayesval.estimators.boundary.survey import Probe, Survey
+from bayesval.stats.arrays import Flags, Floats
 from bayesval.stats.designs import spread
 from bayesval.stats.statistics import Bootstrap
 
+DOUBT = 0.01
+"""The most posterior probability of being unsafe that any point of the box may have."""
 WEAKEST_SHARE = 0.25
 
 
@@ -28,17 +30,21 @@ def grow(found: Survey, geometry: Geometry, rng: np.random.Generator) -> Floats 
 
     It grows from the nominal point, or from the surest site if that is in doubt.
     """
-    seeds = np.vstack([geometry.nominal, found.points])
-    sureness = np.where(np.r_[False, found.known_unsafe], -np.inf, found.surface.sureness(seeds))
-    if sureness.max() < SURE:
+    paths, seeds = found.paths(1000, rng), np.vstack([geometry.nominal, found.points])
+
+    def is_sure(points: Floats) -> Flags:
+        return np.asarray((paths(points) < 0).mean(axis=1) <= DOUBT)
+
+    sure = is_sure(seeds) & ~np.r_[False, found.known_unsafe]
+    if not sure.any():
         return None
-    seed = seeds[0 if sureness[0] >= SURE else sureness.argmax()]
-    doubtful, pattern = seeds[sureness < SURE], _pattern(geometry, rng)
+    seed = seeds[0] if sure[0] else seeds[sure][found.surface.sureness(seeds[sure]).argmax()]
+    doubtful, pattern = seeds[~sure], _pattern(geometry, rng)
 
     def holds(box: Floats) -> bool:
         if ((box[0] <= doubtful) & (doubtful <= box[1])).all(axis=1).any():
             return False
-        return bool(found.surface.sureness(_within(box, pattern, geometry)).min() >= SURE)
+        return bool(is_sure(_within(box, pattern, geometry)).all())
 
     box = np.array([seed, seed])
     steps = np.outer([-1, 1], np.minimum(geometry.lengths.min() / geometry.lengths * 4, 1)) / 20
@@ -75,15 +81,13 @@ def confirm(
             return float((Bootstrap(len(part), rng).sample(part).mean().draws >= 0).mean())
         return float(special.betaincc(part.sum() + 1, (1 - part).sum() + 1, probe.reliability))
 
+    mean, at_weakest = float(outcomes.mean()), outcomes[:focused]
     if found.sharp:
-        return Confirmation("confirmed" if outcomes.all() else "refuted", rollouts, outcomes.mean())
-    overall, at_weakest = prob_meets(outcomes[focused:]), outcomes[:focused]
-    fell_short = at_weakest.mean() < (probe.reliability or 0)
-    if fell_short and prob_meets(at_weakest) < 0.05:
-        return Confirmation("refuted", rollouts, outcomes.mean())
-    return Confirmation(
-        "confirmed" if overall >= 0.95 else "unconfirmed", rollouts, outcomes.mean()
-    )
+        return Confirmation("confirmed" if outcomes.all() else "refuted", rollouts, mean)
+    if at_weakest.mean() < (probe.reliability or 0) and prob_meets(at_weakest) < 0.05:
+        return Confirmation("refuted", rollouts, mean)
+    shown = prob_meets(outcomes[focused:]) >= 0.95
+    return Confirmation("confirmed" if shown else "unconfirmed", rollouts, mean)
 
 
 def _pattern(geometry: Geometry, rng: np.random.Generator) -> Floats:

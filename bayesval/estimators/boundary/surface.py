@@ -38,10 +38,19 @@ class Surface:
         """The slack in posterior standard deviations."""
         return np.asarray(np.divide(*self.slack(points)))
 
-    def paths(self, draws: int, rng: np.random.Generator) -> Paths:
-        weights = self.weights[:, None] + self.root @ rng.standard_normal((len(self.root), draws))
+    def paths(self, draws: int, rng: np.random.Generator, clean: Floats | None = None) -> Paths:
+        """Posterior surfaces; given `clean` sites, those that do not expect failure at them.
+
+        The true posterior is cut off below wherever rollouts succeeded. Its Gaussian stand-in is
+        not, and would dream up unsafe islands in the midst of successes.
+        """
+        tried = draws if clean is None else 2 * draws
+        weights = self.weights[:, None] + self.root @ rng.standard_normal((len(self.root), tried))
         # What the features leave out moves as one, as white noise would bias every minimum.
-        weights = np.vstack([weights, self.amplitudes[-1] * rng.standard_normal(draws)])
+        weights = np.vstack([weights, self.amplitudes[-1] * rng.standard_normal(tried)])
+        if clean is not None:
+            contradicted = (np.column_stack(self.basis(clean)) @ weights < 0).any(axis=0)
+            weights = weights[:, np.argsort(contradicted, kind="stable")[:draws]]
         return lambda points: np.column_stack(self.basis(points)) @ weights - self.level
 
 
@@ -62,10 +71,10 @@ def fit_flags(
     signs, counts = np.repeat([1.0, -1.0], len(points))[seen], counts[seen]
     points = np.vstack([points, points])[seen]
     features, floor = basis(points)[0], SHARPNESS if reliability is None else 1.0
-    if earlier is None:
-        amplitudes = np.full(4, 3 * floor)
-        mean, variance = np.zeros(len(points)), np.full(len(points), floor**2)
-    else:
+    amplitudes: Floats = np.full(4, 3 * floor)
+    mean: Floats = np.zeros(len(points))
+    variance: Floats = np.full(len(points), floor**2)
+    if earlier:
         amplitudes, (mean, deviation) = earlier.amplitudes, earlier.slack(points)
         mean, variance = mean + earlier.level, deviation**2
 

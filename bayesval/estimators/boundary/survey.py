@@ -8,7 +8,7 @@ from scipy import spatial
 
 from bayesval.estimators.boundary.basis import Basis
 from bayesval.estimators.boundary.nearest import Geometry, nearest_unsafe
-from bayesval.estimators.boundary.surface import Surface, fit_flags, fit_means
+from bayesval.estimators.boundary.surface import Paths, Surface, fit_flags, fit_means
 from bayesval.stats.arrays import Flags, Floats
 from bayesval.stats.designs import local_lows, spread
 
@@ -37,13 +37,18 @@ class Survey:
     outcomes: Floats
     closeness: Floats
     surface: Surface
-    sharp: bool
+    of_flags: bool = False
+    sharp: bool = False
     """The outcomes are flags that the conditions alone decide."""
 
     @property
     def known_unsafe(self) -> Flags:
         """Without noise one failure settles its site, whatever the surface makes of it."""
         return np.asarray(self.sharp & (self.outcomes[:, 0] == 0))
+
+    def paths(self, draws: int, rng: np.random.Generator) -> Paths:
+        clean = (self.outcomes == 1).all(axis=1) & (self.surface.sureness(self.points) > 2)
+        return self.surface.paths(draws, rng, self.points[clean] if self.of_flags else None)
 
     @property
     def suspects(self) -> Floats:
@@ -55,7 +60,7 @@ def survey(probe: Probe, geometry: Geometry, budget: int, rng: np.random.Generat
     # Two rollouts at a site are what shows whether the outcome is random.
     repeats = max(-(-budget // MOST_SITES), 1 + (budget >= 300))
     sites = budget // repeats
-    first = spread(max(int(FIRST_SHARE * sites), min(sites, 10 * geometry.dim)), geometry.dim, rng)
+    first = _even(max(int(FIRST_SHARE * sites), min(sites, 10 * geometry.dim)), geometry.dim, rng)
     corners = rng.permutation(geometry.corners)[: len(first) // 4]
     first[: 1 + len(corners)] = [geometry.nominal, *corners]
     points = geometry.snap(first)
@@ -74,10 +79,16 @@ def survey(probe: Probe, geometry: Geometry, budget: int, rng: np.random.Generat
     return found
 
 
+def _even(count: int, dim: int, rng: np.random.Generator) -> Floats:
+    """Evenly spread points, some of them on the faces, where the surface is least tied down."""
+    return np.clip((spread(count, dim, rng) - 0.5) * (1 + 0.2 / dim) + 0.5, 0, 1)
+
+
 def _fit(
     probe: Probe, points: Floats, outcomes: Floats, closeness: Floats, earlier: Survey | None
 ) -> Survey:
-    relevance, stretch = np.ones(len(points)), np.ones(points.shape[1])
+    relevance: Floats = np.ones(len(points))
+    stretch: Floats = np.ones(points.shape[1])
     means, repeats = outcomes.mean(axis=1), outcomes.shape[1]
     if earlier:
         sureness = earlier.surface.sureness(points)
@@ -87,7 +98,7 @@ def _fit(
         stretch = _steepness(earlier.surface, points[in_doubt] if in_doubt.any() else points)
     basis = Basis.around(points, relevance, stretch)
     if probe.reliability is None:
-        return Survey(points, outcomes, closeness, fit_means(basis, points, means), sharp=False)
+        return Survey(points, outcomes, closeness, fit_means(basis, points, means))
     tested = repeats > 1 and (means == 0).sum() >= FAILURES_TO_CALL_SHARP
     sharp = bool(np.isin(means, (0, 1)).all() and (tested or not probe.may_be_noisy))
     surface = fit_flags(
@@ -98,7 +109,7 @@ def _fit(
         None if sharp else probe.reliability,
         earlier.surface if earlier and earlier.sharp == sharp else None,
     )
-    return Survey(points, outcomes, closeness, surface, sharp)
+    return Survey(points, outcomes, closeness, surface, of_flags=True, sharp=sharp)
 
 
 def _steepness(surface: Surface, points: Floats) -> Floats:
@@ -138,7 +149,7 @@ def _near_close_calls(found: Survey, count: int, rng: np.random.Generator) -> Fl
 
 def _in_doubt(found: Survey, geometry: Geometry, count: int, rng: np.random.Generator) -> Floats:
     surface = found.surface
-    pool = geometry.snap(spread(max(1024, 4 * count), geometry.dim, rng))
+    pool = geometry.snap(_even(max(1024, 4 * count), geometry.dim, rng))
     # A failure says more than a success, so noisy flags are also tried a little over the edge.
     lean = 0.4 * surface.level
     known = np.vstack([pool, found.points])

@@ -16,6 +16,7 @@ from bayesval.present import numbers
 from bayesval.present.canvas import axis_label, hover_cells, new_figure
 from bayesval.present.colours import INK, MUTED, PALETTE, policy_colour
 from bayesval.present.summaries.envelope import is_confirmed, margin_text
+from bayesval.stats.arrays import Floats
 
 COLOURS = LinearSegmentedColormap.from_list("acceptable", ["#eda56f", "#ffffff", "#9cc9e6"])
 PROBABILITY = "P(acceptable)"
@@ -40,7 +41,7 @@ def heat_map(data: DataTree, rollouts: bool = False) -> Figure:
         ax = axes[names.index(y) - 1, names.index(x)]
         image = _plane(ax, data, plane, cells=max(24 // size, 6))
         if rollouts:
-            sites = data["sites"]["point"].sel(parameter=[x, y]).values
+            sites = data["sites"].to_dataset()["point"].sel(parameter=[x, y]).values
             ax.plot(*sites.T, ".", color=MUTED, markersize=1.5, rasterized=True, label="rollouts")
         ax.set(xlabel=axis_label(data, x), ylabel=axis_label(data, y))
         ax.tick_params(labelsize=9 if size < 3 else 7)
@@ -61,7 +62,7 @@ def heat_map(data: DataTree, rollouts: bool = False) -> Figure:
 def _plane(ax: Axes, data: DataTree, plane: Dataset, cells: int) -> AxesImage:
     meta, names = meta_of(data), (plane["x"].item(), plane["y"].item())
     prob = plane["prob_acceptable"].values
-    x, y = (np.linspace(*meta["over"][name], num=len(prob)) for name in names)
+    x, y = (_axis(meta, name, len(prob)) for name in names)
     extent = (x[0], x[-1], y[0], y[-1])
     image = ax.imshow(
         prob,
@@ -105,9 +106,14 @@ def _plane(ax: Axes, data: DataTree, plane: Dataset, cells: int) -> AxesImage:
     return image
 
 
+def _axis(meta: dict[str, Any], name: str, count: int) -> Floats:
+    low, high = meta["over"][name]
+    return np.linspace(float(low), float(high), count)
+
+
 def _curve(data: DataTree, line: Dataset) -> Figure:
     meta, name, prob = meta_of(data), line["x"].item(), line["prob_acceptable"].values
-    x, nominal = np.linspace(*meta["over"][name], num=len(prob)), meta["nominal"][name]
+    x, nominal = _axis(meta, name, len(prob)), meta["nominal"][name]
     figure, ax = new_figure(height=3.0)
     ax.imshow(prob[None], COLOURS, vmin=0, vmax=1, extent=(x[0], x[-1], -0.05, 1.05), aspect="auto")
     ax.plot(x, prob, color=INK, linewidth=1.1)
@@ -134,7 +140,11 @@ def margin(data: DataTree) -> Figure:
     """The margin's posterior draws."""
     meta = meta_of(data)
     figure, ax = new_figure(height=2.6)
-    ax.hist(data["posterior"]["margin"].values.ravel(), 40, color=policy_colour(meta["policy"]))
+    ax.hist(
+        data["posterior"].to_dataset()["margin"].values.ravel(),
+        40,
+        color=policy_colour(meta["policy"]),
+    )
     unit = "given scale" if meta["scale_given"] else "standard deviations"
     ax.set(xlabel=f"Margin ({unit}): {margin_text(data)}", ylabel="Posterior draws")
     return figure

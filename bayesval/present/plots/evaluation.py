@@ -25,7 +25,7 @@ def distribution(data: DataTree) -> Figure:
 
 
 def _histogram(ax: Axes, data: DataTree, metric: str) -> None:
-    meta, sample = meta_of(data), data["sample"]["value"].sel(metric=metric).values
+    meta, sample = meta_of(data), data["sample"].to_dataset()["value"].sel(metric=metric).values
     finite = sample[np.isfinite(sample)]
     bins = np.linspace(finite.min(), finite.max(), int(np.clip(len(finite) ** 0.5, 8, 50)) + 1)
     if (finite == finite.round()).all() or bins[0] == bins[-1]:

@@ -14,7 +14,7 @@ from bayesval.present.colours import INK, MUTED
 
 def curve(data: DataTree) -> Figure:
     """What each number of rollouts buys, and where that meets the aim."""
-    meta, reached = meta_of(data), data["curve"]["reached"]
+    meta, reached = meta_of(data), data["curve"].to_dataset()["reached"]
     aim, prob = meta["limit"] or meta["precision"], numbers.exact(meta["prob"])
     figure, ax = new_figure(height=2.9)
     ax.semilogx(reached["rollouts"].values, np.log10(reached.values))

@@ -16,8 +16,8 @@ MARKERS = "oDs^vP"
 
 def conditions(data: DataTree) -> Figure:
     """How far each case pushes each variable, in the environment's standard deviations."""
-    meta, names, phi = meta_of(data), leading(data), phi_of(data["phi"])
-    scores = data["cases"]["score"].sel(variable=names).values
+    meta, names, phi = meta_of(data), leading(data), phi_of(data["phi"].to_dataset())
+    scores = data["cases"].to_dataset()["score"].sel(variable=names).values
     edge = max(np.abs(scores[np.isfinite(scores)]).max(initial=0), 3) + 0.5
     count = len(scores)
     height = 1.1 + 0.2 * ((count + 1) // 2) + len(names) * (0.25 + 0.13 * count)
@@ -53,7 +53,7 @@ def conditions(data: DataTree) -> Figure:
 
 def search(data: DataTree) -> Figure:
     """The search's own values, which luck flatters, against the confirmed one."""
-    meta, trace, cases = meta_of(data), data["search"], data["cases"]
+    meta, trace, cases = meta_of(data), data["search"].to_dataset(), data["cases"].to_dataset()
     figure, ax = new_figure(height=2.8)
     calls, values = trace["calls"].values, trace["value"].values
     colour, values = policy_colour(meta["policy"]), np.where(np.isfinite(values), values, np.nan)

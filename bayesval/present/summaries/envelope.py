@@ -18,7 +18,7 @@ def requirement(meta: dict[str, Any]) -> str:
 
 
 def margin_text(data: DataTree) -> str:
-    draws = data["posterior"]["margin"].values
+    draws = data["posterior"].to_dataset()["margin"].values
     median, (low, high) = float(np.median(draws)), interval(draws)
     if meta_of(data)["nearest_unsafe"] is None:
         return f"at least {numbers.number(low)}"
@@ -62,22 +62,22 @@ def summarise(data: DataTree) -> Summary:
         margin = "The nominal point is not acceptable, so the margin is 0."
     headline = f"Acceptable means {requirement(meta)}. {margin}"
     columns = {
-        "parameter": [numbers.with_unit(name, meta["units"]) for name in meta["over"]],
-        "range": [f"{low:g} to {high:g}" for low, high in meta["over"].values()],
-        "nominal": [numbers.number(value) for value in meta["nominal"].values()],
-        "unit of margin": [numbers.number(value) for value in meta["scale"].values()],
+        "Parameter": [numbers.with_unit(name, meta["units"]) for name in meta["over"]],
+        "Range": [f"{low:g} to {high:g}" for low, high in meta["over"].values()],
+        "Nominal": [numbers.number(value) for value in meta["nominal"].values()],
+        "Unit of margin": [numbers.number(value) for value in meta["scale"].values()],
     }
     if nearest:
         # A thousandth of the range is as well as the point is known.
-        columns["nearest unsafe"] = [
+        columns["Nearest unsafe"] = [
             numbers.number(round(nearest[name], 3 - int(np.log10(high - low) // 1)))
             for name, (low, high) in meta["over"].items()
         ]
     if is_confirmed(meta):
         fresh = numbers.count(meta["safe_box"]["rollouts"], "fresh rollout")
         headline += f" Safe within these ranges, as {fresh} confirm: {box_text(meta)}."
-        columns["safe"] = [_range_text(meta, name) for name in meta["over"]]
-    share = float((data["grid"]["prob_acceptable"] > 0.5).mean())
+        columns["Safe"] = [_range_text(meta, name) for name in meta["over"]]
+    share = float((data["grid"].to_dataset()["prob_acceptable"] > 0.5).mean())
     reading = f"About {share:.0%} of the box is acceptable. {margin}"
     table = Table(list(columns), list(zip(*columns.values(), strict=True)))
     title = f"Safe envelope of {meta['policy']}"

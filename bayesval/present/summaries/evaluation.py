@@ -15,7 +15,7 @@ def values_of(data: DataTree, metric: str, statistic: str) -> list[float]:
 
 
 def is_flag(data: DataTree, metric: str) -> bool:
-    return bool(data["statistics"]["is_flag"].sel(metric=metric))
+    return bool(data["statistics"].to_dataset()["is_flag"].sel(metric=metric))
 
 
 def cell(data: DataTree, metric: str, statistic: str, *, brief: bool = False) -> str:
@@ -43,7 +43,7 @@ def scenarios_of(data: DataTree) -> dict[str, DataTree]:
 
 def plotted(data: DataTree, most: int) -> list[str]:
     """The first metrics that have a distribution to draw; flags only if there is nothing else."""
-    sample = data["sample"]["value"]
+    sample = data["sample"].to_dataset()["value"]
     finite = [str(m) for m in sample["metric"].values if np.isfinite(sample.sel(metric=m)).any()]
     return ([metric for metric in finite if not is_flag(data, metric)] or finite)[:most]
 
@@ -62,7 +62,7 @@ def summarise(data: DataTree) -> Summary:
         ]
         for metric, tail in tails.items()
     ]
-    tables = [Table(["metric", "mean", "std", "median", "tail", f"CVaR {share}"], rows)]
+    tables = [Table(["Metric", "Mean", "Std", "Median", "Tail", f"CVaR {share}"], rows)]
     source = numbers.count(int(data.attrs["calls"]), "trial" if "sources" in meta else "rollout")
     headline, figures = f"From {source}; brackets hold 95% intervals.", []
     for first in plotted(data, 1):
@@ -84,11 +84,11 @@ def summarise(data: DataTree) -> Summary:
 
 def _scenario_table(data: DataTree, metrics: list[str]) -> Table:
     meta = meta_of(data)
-    columns = {f"mean {metric}": metric for metric in metrics}
+    columns = {f"Mean {metric}": metric for metric in metrics}
     if meta["rule"] in meta["metrics"]:
-        columns["fails"] = meta["rule"]
+        columns["Fails"] = meta["rule"]
     rows = [
         [name, *(cell(tree, metric, "mean") for metric in columns.values())]
         for name, tree in scenarios_of(data).items()
     ]
-    return Table(["scenario", *columns], rows)
+    return Table(["Scenario", *columns], rows)

@@ -41,5 +41,5 @@ def summarise(data: DataTree) -> Summary:
             f" At {meta['seconds_per_rollout']:g} s each on "
             f"{numbers.count(meta['workers'], 'worker')}, that is {duration(meta['seconds'])}."
         )
-    table = Table(["count", "rollouts"], rows)
+    table = Table(["Count", "Rollouts"], rows)
     return Summary("Rollouts needed", headline, [table], [FigureNote("curve", reading)])

@@ -11,7 +11,9 @@ MOST_VARIABLES = 10
 
 
 def value_text(data: DataTree, case: int) -> str:
-    value, low, high = (float(data["cases"][part][case]) for part in ("value", "low", "high"))
+    value, low, high = (
+        float(data["cases"].to_dataset()[part][case]) for part in ("value", "low", "high")
+    )
     return (
         numbers.number(value, 4)
         if low == high == value
@@ -20,7 +22,7 @@ def value_text(data: DataTree, case: int) -> str:
 
 
 def setting_text(data: DataTree, name: str, case: int) -> str:
-    values = phi_of(data["phi"])[name][case]
+    values = phi_of(data["phi"].to_dataset())[name][case]
     if values.dtype.kind != "f" and not values.ndim:
         return str(values)
     if values.size > 3:
@@ -31,13 +33,13 @@ def setting_text(data: DataTree, name: str, case: int) -> str:
 
 def leading(data: DataTree, most: int = MOST_VARIABLES) -> list[str]:
     """The variables that any case pushes furthest."""
-    scores = data["cases"]["score"]
+    scores = data["cases"].to_dataset()["score"]
     order = np.argsort(-np.abs(scores.values).max(axis=0), kind="stable")
     return [str(name) for name in scores["variable"].values[order[:most]]]
 
 
 def summarise(data: DataTree) -> Summary:
-    meta, cases = meta_of(data), data["cases"]
+    meta, cases = meta_of(data), data["cases"].to_dataset()
     units, count = meta["units"], cases.sizes["case"]
     distance, tail = float(cases["distance"][0]), float(cases["tail_probability"][0])
     extreme = "lowest" if meta["direction"] == "minimize" else "highest"
@@ -65,9 +67,10 @@ def summarise(data: DataTree) -> Summary:
         for name in leading(data)
     ]
     rows.append(["distance (σ)", *(numbers.number(float(cases["distance"][i])) for i in shown)])
-    columns = ["", *(f"case {case + 1}" if count > 1 else "worst case" for case in shown)]
+    columns = ["", *(f"Case {case + 1}" if count > 1 else "Worst case" for case in shown)]
     first = leading(data, 1)[0]
     reading = f"The adversary pushes {first} furthest, to {setting_text(data, first, 0)}."
-    progress = f"The search spent {int(data['search']['calls'][-1]):,} rollouts before confirming."
+    spent = int(data["search"].to_dataset()["calls"][-1])
+    progress = f"The search spent {spent:,} rollouts before confirming."
     figures = [FigureNote("conditions", reading), FigureNote("search", progress, "diagnostics")]
     return Summary(f"Worst case for {meta['policy']}", headline, [Table(columns, rows)], figures)
