@@ -4,8 +4,9 @@ import os
 import re
 import sys
 import traceback
+import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from importlib.resources import files
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,10 +15,11 @@ import typer
 from typer import Argument, Option
 
 from bayesval import __version__
-from bayesval.errors import BayesvalError
+from bayesval.errors import BayesvalError, InputError
 
 BAD_INPUT, CRASH = 2, 4
 DEFAULT_OUT = Path("bayesval-out")
+JOURNAL = "rollouts.journal"
 
 app = typer.Typer(
     help="Is this policy safe to deploy? Failure probabilities with credible intervals.",
@@ -87,9 +89,15 @@ def run(
         str | None, Option(help="auto, monte_carlo, importance, cross_entropy or subset.")
     ] = None,
     timeout: Annotated[float | None, Option(help="Seconds that a simulator call may take.")] = None,
-    journal: Annotated[Path | None, Option(help="Keep rollouts here, so a rerun resumes.")] = None,
+    journal: Annotated[
+        Path | None, Option(help=f"Keep finished rollouts here.  [default: DIR/{JOURNAL}]")
+    ] = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="A Dask scheduler.")] = None,
 ) -> None:
-    """Run a study file. An option overrides the file's setting."""
+    """Run a study file. An option overrides the file's setting.
+
+    After an interruption, the same command resumes from the journal.
+    """
     overrides = {
         "require": require,
         "prob": prob,
@@ -101,15 +109,21 @@ def run(
         "timeout": timeout,
         "journal": journal,
     }
-    with _working():
+    with _working(), _cluster(scheduler) as client:
         from bayesval.analyses.study import run_study
         from bayesval.analyses.study_file import read_study
         from bayesval.handover import Handover
 
-        loaded = read_study(study, overrides)
+        folder = out or DEFAULT_OUT
+        scratch = folder / JOURNAL
+        loaded = read_study(study, {"journal": scratch}, overrides | {"executor": client})
+        if (ours := loaded.names["journal"] is scratch) and scratch.is_file():
+            print(f"Resuming from {scratch}. Delete it to start afresh.", file=sys.stderr)
         terms = loaded.given("require", "limit", "prob", "title")
-        handover = Handover(out or DEFAULT_OUT, json, **terms)
+        handover = Handover(folder, json, **terms)
         outcome = handover.deliver(run_study(loaded), loaded.sources)
+        if ours:  # with the results saved, it is only bulk
+            scratch.unlink(missing_ok=True)
     _finish(*outcome)
 
 
@@ -214,6 +228,20 @@ def plan(
     _finish(text, 0)
 
 
+def _cluster(address: str | None) -> AbstractContextManager[Any]:
+    if address is None:
+        return nullcontext()
+    try:
+        from distributed import Client
+
+        client: AbstractContextManager[Any] = Client(address)
+    except ImportError as error:
+        raise InputError("--scheduler needs Dask: pip install 'bayesval[dask]'.") from error
+    except (OSError, ValueError) as error:
+        raise InputError(f"Cannot reach a Dask scheduler at {address}: {error}") from error
+    return client
+
+
 @contextmanager
 def _working(*options: str) -> Iterator[None]:
     """Keep users' prints off standard output, and give every way of stopping its exit status.
@@ -222,8 +250,12 @@ def _working(*options: str) -> Iterator[None]:
     """
     from bayesval.present.summary import printable
 
+    def warn(message: Warning | str, *where: Any, **more: Any) -> None:
+        print(f"Warning: {printable(str(message))}", file=sys.stderr)
+
     try:
-        with redirect_stdout(sys.stderr):
+        with redirect_stdout(sys.stderr), warnings.catch_warnings():
+            warnings.showwarning = warn
             yield
     except BayesvalError as error:
         message = "\n".join(map(printable, str(error).splitlines()))

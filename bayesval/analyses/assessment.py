@@ -66,9 +66,9 @@ def _risks_by_name(results: Sequence[Result]) -> dict[str, Risk]:
     for result in results:
         if isinstance(result, Comparison):
             named += result.risks.items()
-    compared = [risk for _, risk in named]
+    compared = {risk.draws.tobytes() for _, risk in named}
     for result in results:
-        if isinstance(result, Risk) and not any(_same(result, risk) for risk in compared):
+        if isinstance(result, Risk) and result.draws.tobytes() not in compared:
             named.append((result.meta.get("policy") or "policy", result))
     risks: dict[str, Risk] = {}
     for name, risk in named:
@@ -77,7 +77,3 @@ def _risks_by_name(results: Sequence[Result]) -> dict[str, Risk]:
             unique = f"{name} ({(copy := copy + 1)})"
         risks[unique] = risk
     return risks
-
-
-def _same(one: Risk, other: Risk) -> bool:
-    return one.data["posterior"].equals(other.data["posterior"])

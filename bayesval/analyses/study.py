@@ -7,10 +7,12 @@ from typing import Any
 
 from bayesval.analyses.arguments import checked_count
 from bayesval.analyses.compare import compare
+from bayesval.analyses.comparison import Comparison
 from bayesval.analyses.envelope import envelope
 from bayesval.analyses.evaluate import evaluate
 from bayesval.analyses.failure_probability import failure_probability
 from bayesval.analyses.pareto import pareto
+from bayesval.analyses.pareto_objectives import parse_objectives, risk_position
 from bayesval.analyses.study_file import Study
 from bayesval.analyses.worst_case import worst_case
 from bayesval.errors import InputError, unknown_name
@@ -34,7 +36,7 @@ _SETTINGS = (
     *RunOptions.__annotations__,
     *(name for _, asking, _ in _PER_POLICY.values() for name in asking),
 )
-_SHARES = {"risk": 8, "evaluation": 2, "envelope": 2, "worst_case": 2, "pareto": 6}
+_SHARES = {"risk": 8, "evaluation": 2, "envelope": 2, "worst_case": 2, "pareto": 2}
 """How the analyses that are asked for divide the budget."""
 
 
@@ -46,12 +48,13 @@ def run_study(study: Study) -> Iterator[tuple[str, Result]]:
     asked = [kind for kind, (_, asking, _) in _PER_POLICY.items() if study.given(*asking)]
     if study.given("within") and "worst_case" not in asked:
         raise InputError("The study sets `within`, so it must set `minimize` or `maximize` too.")
-    wants_front = bool(study.given("objectives"))
-    budgets = _budgets(study, ["risk", *asked, *["pareto"] * wants_front])
+    goals = parse_objectives(study.names["objectives"]) if study.given("objectives") else []
+    budgets = _budgets(study, ["risk", *asked, *["pareto"] * bool(goals)])
     focus = _focus(study)
 
     with _as_share(budgets, "risk"):
-        yield _risks(study, budgets["risk"], options)
+        file, risks = _risks(study, budgets["risk"], options)
+    yield file, risks
     for kind in asked:
         analysis, asking, others = _PER_POLICY[kind]
         names = list(study.policies) if kind == "evaluation" else focus
@@ -60,8 +63,10 @@ def run_study(study: Study) -> Iterator[tuple[str, Result]]:
             with _as_share(budgets, kind):
                 result = analysis(study.problem, policy=study.policies[name], **arguments)
             yield file, _under_name(result, name)
-    if wants_front:
+    if goals:
         arguments = study.given("objectives") | _split(budgets["pareto"], 1) | options
+        if isinstance(risks, Comparison) and risk_position(goals) is not None:
+            arguments["risks"] = risks.risks  # so that one report gives a policy one risk
         with _as_share(budgets, "pareto"):
             yield "pareto", pareto(study.problem, policies=study.policies, **arguments)
 

@@ -41,7 +41,7 @@ class Study:
                 print(f"Note: `{name}` is not a setting. Did you mean `{meant}`?", file=sys.stderr)
 
 
-def read_study(path: Path, overrides: Mapping[str, Any]) -> Study:
+def read_study(path: Path, defaults: Mapping[str, Any], overrides: Mapping[str, Any]) -> Study:
     """Run the file as Python would, except that its `__name__` is not "__main__"."""
     if not path.is_file():
         raise FileError(f"There is no study file {path}.")
@@ -67,7 +67,7 @@ def read_study(path: Path, overrides: Mapping[str, Any]) -> Study:
             "`policies = {'cautious': cautious}`."
         )
     chosen = {name: value for name, value in overrides.items() if value is not None}
-    return Study(problem, policies, names | chosen, sources)
+    return Study(problem, policies, {**defaults, **names, **chosen}, sources)
 
 
 def _where_and_why(error: BaseException, path: Path) -> str:

@@ -148,7 +148,7 @@ def hover_cells(ax: Axes, x: ArrayLike, y: ArrayLike, texts: Sequence[Sequence[s
 
     def edges(centres: ArrayLike) -> Floats:
         centres = np.asarray(centres, dtype=float)
-        return np.r_[centres[0], (centres[1:] + centres[:-1]) / 2, centres[-1]]
+        return np.concatenate([centres[:1], (centres[1:] + centres[:-1]) / 2, centres[-1:]])
 
     grid = np.stack(np.meshgrid(edges(x), edges(y)), axis=-1)
     flat = [text for row in texts for text in row]

@@ -159,14 +159,14 @@ class Overview:
         ends = [by_bound[0], by_bound[-1]][: len(by_bound)]
         rates = " and ".join(f"{one.name} {self._rate(one)}" for one in ends)
         line = "; a policy passes when its bar ends left of the limit" * (self.limit is not None)
-        return f"Of all rollouts, {rates}{line}."
+        return f"Under the conditions assessed, {rates}{line}."
 
     def _rate(self, one: Standing) -> str:
         if not one.failure_seen:
             return f"never failed, which bounds its risk at {self.bound(one, one.upper, odds=True)}"
         if one.estimate >= 0.01:
-            return f"fails in about {one.point}"
-        return f"fails in about {numbers.one_in(one.estimate)}"
+            return f"fails in about {one.point} of runs"
+        return f"fails in about {numbers.one_in(one.estimate)} runs"
 
 
 _VERDICT_WORDS = {

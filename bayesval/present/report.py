@@ -6,13 +6,12 @@ from datetime import date
 from functools import partial
 from itertools import count
 
-from matplotlib import rc_context
 from matplotlib.figure import Figure
 from xarray import DataTree
 
 from bayesval.layout import meta_of
 from bayesval.present import performance
-from bayesval.present.canvas import STYLE, draw
+from bayesval.present.canvas import draw
 from bayesval.present.colours import policy_colours, shared_colours
 from bayesval.present.html import TEMPLATES
 from bayesval.present.overview import Overview
@@ -68,7 +67,7 @@ def render(
     body = _Body()
     verdict_of_checks = "" if findings else "No check raised a finding."
     body.blocks["diagnostics"].append(Block(text=verdict_of_checks, findings=findings))
-    with shared_colours(everyone), rc_context(STYLE):
+    with shared_colours(everyone):
         if overview and featured:
             picture = body.picture(partial(posteriors, featured), featured.reading)
             body.blocks["risk"].append(Block(tables=[overview.table()], pictures=[picture]))
@@ -106,7 +105,7 @@ class _Body:
         self._numbers = count()
 
     def picture(self, plot: Callable[[], Figure], reading: str) -> Picture:
-        return Picture(inline_svg(plot(), reading, str(next(self._numbers))), reading)
+        return Picture(inline_svg(plot, reading, str(next(self._numbers))), reading)
 
     def add(self, tree: DataTree, summary: Summary, policy: str, *parts: Part) -> None:
         for part in parts:

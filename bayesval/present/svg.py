@@ -1,6 +1,7 @@
 """A figure as inline SVG, with its text kept as text and its hover regions made live."""
 
 import warnings
+from collections.abc import Callable
 from io import BytesIO
 from xml.etree import ElementTree
 
@@ -16,13 +17,14 @@ _POINT_REACH = 7
 """How near to a point the pointer must come, in points."""
 
 
-def inline_svg(figure: Figure, description: str, unique: str) -> str:
+def inline_svg(plot: Callable[[], Figure], description: str, unique: str) -> str:
     """`unique` keeps this figure's ids apart from those of the others on the page."""
     buffer = BytesIO()
     settings = {**STYLE, "svg.fonttype": "none", "svg.hashsalt": unique, "savefig.bbox": None}
     with mpl.rc_context(settings), warnings.catch_warnings():
         # The browser draws the text, with whatever font has the user's letters.
         warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure = plot()
         figure.savefig(buffer, format="svg", dpi=150)
 
     root = ElementTree.fromstring(buffer.getvalue())

@@ -59,7 +59,8 @@ def read_tree(path: Path) -> xr.DataTree:
             f"{path} has been damaged or edited since it was saved: its checksum does not match. "
             "Copy it again or rerun the analysis."
         )
-    return data.map_over_datasets(lambda group: group.drop_encoding())
+    plain: xr.DataTree = data.map_over_datasets(lambda group: group.drop_encoding())
+    return plain
 
 
 def _checksum(data: xr.DataTree) -> str:

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from distributed import LocalCluster
 from scipy import stats
 
 import bayesval as bv
@@ -89,6 +90,32 @@ def test_a_late_mistake_loses_no_finished_result(bayesval, study):
     assert done.exit_code == 2
     assert "clearance" in done.stderr
     assert set(bv.load("bayesval-out/comparison.nc").risks) == {"high", "low"}
+
+
+def test_an_interrupted_study_resumes_and_then_drops_its_journal(bayesval, study):
+    single = "policies = {'low': 1.5}\n"
+    assert "chatter" in bayesval("run", study(single + "metrics = ['slip']\nbudget = 1250")).stderr
+    resumed = bayesval("run", study(single + "budget = 1000"))
+    assert "of 1,000 failed" in resumed.stdout
+    assert "chatter" not in resumed.stderr
+    assert not Path("bayesval-out/rollouts.journal").exists()
+
+
+def test_a_dask_scheduler_gives_the_same_answer(bayesval, study, tmp_path):
+    arguments = "run", study("policies = {'low': 1.5}\nbudget = 500"), "--json"
+    with LocalCluster(
+        n_workers=1,
+        threads_per_worker=1,
+        processes=False,
+        protocol="tcp://",
+        host="127.0.0.1",
+        dashboard_address=None,
+        scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
+        local_directory=tmp_path,
+    ) as cluster:
+        there = bayesval(*arguments, "--scheduler", cluster.scheduler_address)
+        assert cluster.scheduler.n_tasks > 0
+    assert json.loads(there.stdout) == json.loads(bayesval(*arguments).stdout)
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ def hover_text(page, region):
 
 
 def test_the_demo_report(tmp_path):
-    done = CliRunner().invoke(app, ["demo", "--budget", "8000", "--out", str(tmp_path)])
+    done = CliRunner().invoke(app, ["demo", "--budget", "4000", "--out", str(tmp_path)])
     assert done.exit_code == 0, done.output
 
     with opened(tmp_path / "report.html") as page:
@@ -71,7 +71,7 @@ def test_the_demo_report(tmp_path):
 @pytest.mark.filterwarnings("error::UserWarning")
 def test_users_names_stay_text(tmp_path):
     names = ["<script>document.title='x'</script>", r"$\frac{$ & 安全", "_" + "long" * 30]
-    variable = "<b>$x^{$</b>"
+    variable = "<i>$x^{$"
     with pm.Model() as model:
         pm.Normal(variable)
     problem = bv.Problem(

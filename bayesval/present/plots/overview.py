@@ -28,7 +28,7 @@ def posteriors(overview: Overview) -> Figure:
             np.log10([one.lower, one.upper]), [row, row], color=colour, lw=3, solid_capstyle="butt"
         )
         if one.failure_seen:
-            ax.plot(np.log10(one.estimate), row, "o", color=colour, mec="white", mew=0.6, ms=5)
+            ax.plot(np.log10(one.estimate), row, "|", color=INK, ms=7)
     texts = [f"{one.name}: {overview.in_words(one)}" for one in standings]
     hover_points(ax, np.log10([one.upper for one in standings]), rows, texts)
     if overview.limit is not None:

@@ -41,7 +41,7 @@ def side_by_side(trees: Sequence[DataTree], metrics: Sequence[str]) -> Figure:
 
 def _ridge(ax: Axes, tree: DataTree, metric: str, base: float) -> None:
     colour = policy_colour(meta_of(tree)["policy"])
-    sample = tree["sample"]["value"].sel(metric=metric).values
+    sample = tree["sample"].to_dataset()["value"].sel(metric=metric).values
     finite = sample[np.isfinite(sample)]
     counts, edges = np.histogram(finite, int(np.clip(len(finite) ** 0.5, 8, 40)))
     tops = base + 0.15 + 0.6 * counts / counts.max()
