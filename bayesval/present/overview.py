@@ -163,7 +163,7 @@ class Overview:
 
     def _rate(self, one: Standing) -> str:
         if not one.failure_seen:
-            return f"never failed, which bounds its risk at {self.bound(one, one.upper, odds=True)}"
+            return f"never failed (its risk is below {self.bound(one, one.upper)})"
         if one.estimate >= 0.01:
             return f"fails in about {one.point} of runs"
         return f"fails in about {numbers.one_in(one.estimate)} runs"
