@@ -163,7 +163,7 @@ def envelope(
         "nearest_unsafe": margin.nearest,
         "safe_box": safe_box,
     }
-    findings = [*campaign.findings(), *margin.findings, *answers.findings(found, probe, safe_box)]
+    findings = [*campaign.findings(), *margin.findings, *answers.findings(found, safe_box)]
     return Envelope(
         build_tree("envelope", groups, calls=campaign.calls, findings=findings, meta=meta)
     )

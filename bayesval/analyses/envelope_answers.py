@@ -109,7 +109,7 @@ def safe_box(
     return {"ranges": named(box, ends.T + 0.0), **asdict(test)}
 
 
-def findings(found: Survey, probe: Probe, box: dict[str, Any] | None) -> list[Finding]:
+def findings(found: Survey, box: dict[str, Any] | None) -> list[Finding]:
     notes, more = [], "Raise the budget."
     if (found.surface.sureness(found.points) < 0).all():
         message = "The policy is unsafe everywhere in the box."
@@ -126,13 +126,6 @@ def findings(found: Survey, probe: Probe, box: dict[str, Any] | None) -> list[Fi
             "be too hopeful."
         )
         notes.append(Finding("box_refuted", Severity.CRITICAL, message, more))
-    if probe.reliability is None and (tied := float(np.mean(found.outcomes == 0))) > 0.1:
-        message = (
-            f"The metric equals its limit in {tied:.0%} of the rollouts, and no mean can be shown "
-            "to sit exactly on a limit."
-        )
-        remedy = "Give the limit a little room, or state the requirement as a failure rule."
-        notes.append(Finding("limit_tied", Severity.WARNING, message, remedy, tied, 0.1))
     return notes
 
 

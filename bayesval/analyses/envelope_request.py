@@ -82,12 +82,26 @@ class Requirement:
                         f"{metric.text!r} is infinite at {where}, so it has no mean. "
                         f"Cap it, as in 'min({metric.text}, 1000)'."
                     )
+                if campaign.calls == 1 + len(rows):  # only the first round is spread evenly
+                    self._refuse_a_plateau(outcomes.reshape(-1, repeats))
                 # A broken rollout counts as missing the limit by as much as any value differs.
                 worst = -np.nanmax(np.abs(np.r_[worst, outcomes])) or -1.0
                 closeness = outcomes = np.where(np.isnan(outcomes), worst, outcomes)
-            return outcomes.reshape(-1, repeats), closeness.reshape(-1, repeats).min(axis=1)
+            closeness = np.where(np.isfinite(closeness), closeness, np.nan).reshape(-1, repeats)
+            return outcomes.reshape(-1, repeats), closeness.mean(axis=1)
 
         return Probe(run, reliability, campaign.noisy or box.leaves_randomness)
+
+    def _refuse_a_plateau(self, slacks: Floats) -> None:
+        """No regression can tell on which side of a limit a mean lies that sits exactly on it."""
+        steady = slacks.shape[1] > 1 and (slacks == slacks[:, :1]).all()
+        on_limit = (slacks == 0).all(axis=1).mean() > 0.1
+        if len(slacks) >= 10 and on_limit and (steady or not (slacks > 0).any()):
+            rule = f"{self.metric} {'<' if self.sign > 0 else '>'} {self.level:g}"
+            raise InputError(
+                f"{str(self.metric)!r} sits exactly on its limit over part of the box. Give the "
+                f"limit a little room, or use the failure rule {rule!r} with reliability=."
+            )
 
 
 def checked_box(problem: Problem, over: object) -> Box:

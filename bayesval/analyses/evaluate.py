@@ -17,12 +17,10 @@ from bayesval.problem.expression import Expression
 from bayesval.problem.problem import Problem
 from bayesval.rollouts.options import RunOptions, Settings
 from bayesval.rollouts.trials import Trials
-from bayesval.stats.statistics import Tail, check_tail
+from bayesval.stats.statistics import DEEP_TAIL, Tail, check_tail
 from bayesval.stats.steps import Metrics
 
 DEFAULT_BUDGET, DEEP_BUDGET = 2000, 10_000
-DEEP = 0.01
-"""Tails thinner than this are steered to, unless plain rollouts fill them."""
 PLAIN_SHARE = 0.25
 FEWEST_PER_TAIL = 500
 
@@ -76,7 +74,7 @@ def evaluate(
     suite = _checked_scenarios(scenarios)
     parts = 1 + len(suite)
     if budget is None:
-        budget = parts * (DEEP_BUDGET if alpha < DEEP else DEFAULT_BUDGET)
+        budget = parts * (DEEP_BUDGET if alpha < DEEP_TAIL else DEFAULT_BUDGET)
     each = (budget := checked_count("budget", budget, 2 * parts)) // parts
     name = policy_name(policy)
     with Campaign(problem, {name: policy}, options, budget=budget, label=name) as campaign:
@@ -85,7 +83,7 @@ def evaluate(
         kept = []
         for i, fixed in enumerate([{}, *suite.values()]):
             start, run = campaign.calls, Run(campaign, _as_rows(problem, fixed), f"scenario {i}")
-            first = run.first(each if alpha >= DEEP else max(int(PLAIN_SHARE * each), 1))
+            first = run.first(each if alpha >= DEEP_TAIL else max(int(PLAIN_SHARE * each), 1))
             shown = shown or shown_by_default(first)
             tails = _deep_tails(shown, first, alpha, each)
             run.plain(int(PLAIN_SHARE * each) if tails else each, remember=bool(tails))
@@ -99,7 +97,7 @@ def evaluate(
     }
     findings = list(campaign.findings())
     for scenario, one in named.items():
-        own = (found for found in one.findings if found.kind != "thin_tail" or alpha < DEEP)
+        own = (found for found in one.findings if found.kind != "thin_tail" or alpha < DEEP_TAIL)
         findings += (replace(found, message=f"In {scenario!r}: {found.message}") for found in own)
     return evaluation_of(kept[0][0], {**meta, "scenarios": suite}, campaign.calls, findings, named)
 
@@ -129,7 +127,7 @@ def _deep_tails(
 ) -> dict[str, Tail]:
     """The tails to steer toward. Trying each expression now shows a slip before the long run."""
     tails = {text: tail for text, tail in shown.items() if not Expression(text).is_flag(first)}
-    if alpha >= DEEP or alpha * rollouts >= WELL_FILLED:
+    if alpha >= DEEP_TAIL or alpha * rollouts >= WELL_FILLED:
         return {}
     if (1 - PLAIN_SHARE) * rollouts < FEWEST_PER_TAIL * len(tails):
         needed = FEWEST_PER_TAIL * len(tails) / (1 - PLAIN_SHARE)

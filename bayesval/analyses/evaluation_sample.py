@@ -14,10 +14,18 @@ from bayesval.problem.expression import Expression
 from bayesval.problem.rule import Rule
 from bayesval.stats.arrays import Array, Flags, Floats, Ints
 from bayesval.stats.findings import Finding, Severity
-from bayesval.stats.statistics import Bootstrap, MetricSample, Statistic, Tail, check_tail
+from bayesval.stats.statistics import (
+    DEEP_TAIL,
+    Bootstrap,
+    MetricSample,
+    Statistic,
+    Tail,
+    check_tail,
+)
 from bayesval.stats.steps import Metrics, Steps
 
 DRAWS = 2000
+FEW_TO_CALL_CONSTANT = 300
 WELL_FILLED = 100
 """A tail that holds this many plain rollouts needs no steered ones."""
 
@@ -91,8 +99,18 @@ class Kept:
                 )
             message = f"{lacking}, which broke or gave NaN. Its statistics are those of the rest."
             notes.append(Finding("no_value", Severity.WARNING, message, value=count))
-        if not (where := where & ~undefined)[: self.plain].any():
-            raise ExpressionError(f"No rollout is left to give a value of {text!r}.")
+        where = where & ~undefined
+        seen = values[: self.plain][where[: self.plain]]
+        if len(seen) < 2:
+            raise ExpressionError(
+                f"A statistic of {text!r} needs at least two rollouts with a value, not {len(seen)}."
+            )
+        if seen.dtype != bool and seen.min() == seen.max() and len(seen) < FEW_TO_CALL_CONSTANT:
+            message = (
+                f"{text!r} was the same in all {len(seen)} rollouts, so its intervals cannot allow "
+                f"for other values, which could make up {1 - 0.05 ** (1 / (len(seen) + 1)):.0%}."
+            )
+            notes.append(Finding("no_spread", Severity.WARNING, message, value=len(seen)))
         if count := int((np.isinf(values) & where)[: self.plain].sum()):
             message = (
                 f"{text!r} is infinite, as for a goal never reached, in {count:,} of "
@@ -130,7 +148,7 @@ class Column:
         return self._noted((self._pooled if self.is_deep(alpha) else self._plain).cvar(alpha, tail))
 
     def is_deep(self, share: float) -> bool:
-        return self.steered and share * self.kept.plain < WELL_FILLED and share <= 0.02
+        return self.steered and share * self.kept.plain < WELL_FILLED and share <= 2 * DEEP_TAIL
 
     @cached_property
     def _plain(self) -> MetricSample:

@@ -63,7 +63,7 @@ def tabulate(
         lacking = int(np.isnan(plain).sum())
         plotted.append(plain[:: 1 + len(plain) // MOST_PLOTTED])
         facts.append((tail, values.dtype == bool, int(np.isinf(plain).sum()), lacking))
-        if lacking == kept.plain or (lacking and not kept.tolerant):
+        if lacking and (lacking >= kept.plain - 1 or not kept.tolerant):
             message = f"{text!r} has no value in {lacking:,} of {kept.plain:,} rollouts."
             remedy = "For the statistics of the others, say which count with given=."
             findings.append(Finding("no_value", Severity.WARNING, message, remedy, lacking))

@@ -24,6 +24,8 @@ OUTERMOST = 10
 """How many units at each end set the scale of the unseen tail."""
 HEAVIEST_SHAPE = 0.5
 """The unseen tail is generalised Pareto: between exponential and the edge of finite variance."""
+DEEP_TAIL = 0.01
+"""A tail thinner than this is worth steering rollouts toward."""
 THIN_TAIL = 10
 """With fewer units than this in a tail, its statistics rest on the extrapolation."""
 
@@ -113,9 +115,7 @@ class MetricSample:
 
     def mean(self) -> Statistic:
         if (infinite := self.values[np.isinf(self.values)]).size:
-            if infinite[0] != infinite[-1]:
-                raise InputError("The values include both -inf and +inf, so they have no mean.")
-            return self._certain(infinite[0])
+            return self._certain(infinite[0] if infinite[0] == infinite[-1] else np.nan)
         centre = float(np.average(self.values, weights=self.weights))
         return Statistic(centre, centre + self._moments(centre)[0])
 
@@ -260,6 +260,8 @@ class MetricSample:
             "so its interval rests on extrapolation and is widened on the bad side."
         )
         remedy = f"About {THIN_TAIL / share:,.0f} plain rollouts would fill it."
+        if share < DEEP_TAIL:
+            remedy += " Far fewer do, if evaluate is given this alpha and metric."
         return (Finding("thin_tail", Severity.WARNING, message, remedy, count, THIN_TAIL),)
 
 

@@ -153,6 +153,7 @@ def test_fresh_rollouts_refute_a_box_that_is_too_large():
         ({"metric": "g"}, "in one way"),
         ({"metric": "h", "at_least": 0}, "no metric 'h'"),
         ({"metric": "1 / (0 * g)", "at_least": 0}, "infinite"),
+        ({"metric": "min(g, 0)", "at_least": 0}, "sits exactly on its limit"),
         ({"resolution": 5000}, "at most 1,000,000 cells"),
         ({"budget": 5}, "at least 60"),
     ],

@@ -109,6 +109,13 @@ def test_five_episodes_are_too_few_for_the_tail():
     assert result.cvar("r").estimate == 3
 
 
+def test_no_spread_in_a_few_trials_is_not_certainty():
+    result = bv.evaluate(bv.read_trials(pd.DataFrame({"r": [500.0] * 10})))
+    assert "24%" in repr(result.mean("r"))
+    with pytest.raises(bv.ExpressionError, match="at least two"):
+        bv.evaluate(bv.read_trials(pd.DataFrame({"r": [500.0]})))
+
+
 def test_logged_trials(reloaded):
     table = pd.DataFrame(
         {

@@ -13,6 +13,7 @@ from scipy.spatial.distance import cdist
 from bayesval.stats.arrays import Floats, Ints
 
 MOST_CENTRES = 140
+CONSTANT, LINEAR, QUADRATIC, ROUGH = range(4)
 
 
 def _kernel(a: Floats, b: Floats) -> Floats:
@@ -47,9 +48,10 @@ class Basis:
 
     @property
     def groups(self) -> Ints:
-        """Which features share an amplitude: the constant, linear, quadratic and rough ones."""
+        """Which features share an amplitude."""
         dim = len(self.stretch)
-        return np.repeat(np.arange(4), [1, dim, dim * (dim + 1) // 2, len(self.centres)])
+        sizes = [1, dim, dim * (dim + 1) // 2, len(self.centres)]
+        return np.repeat([CONSTANT, LINEAR, QUADRATIC, ROUGH], sizes)
 
     def __call__(self, points: Floats) -> tuple[Floats, Floats]:
         """The features, and the standard deviation of the process that they leave out."""

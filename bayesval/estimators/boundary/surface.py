@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, special
 
-from bayesval.estimators.boundary.basis import Basis
-from bayesval.stats.arrays import Floats
+from bayesval.estimators.boundary.basis import LINEAR, Basis
+from bayesval.stats.arrays import Floats, Ints
 from bayesval.stats.designs import neighbours
 
 type Paths = Callable[[Floats], Floats]
@@ -45,7 +45,9 @@ class Surface:
         not, and would dream up unsafe islands in the midst of successes.
         """
         tried = draws if clean is None else 2 * draws
-        weights = self.weights[:, None] + self.root @ rng.standard_normal((len(self.root), tried))
+        weights = self.weights[:, None] + self.root @ rng.standard_normal(
+            (self.root.shape[1], tried)
+        )
         # What the features leave out moves as one, as white noise would bias every minimum.
         weights = np.vstack([weights, self.amplitudes[-1] * rng.standard_normal(tried)])
         if clean is not None:
@@ -61,16 +63,24 @@ def fit_flags(
     trials: int,
     reliability: float | None,
     earlier: Surface | None,
+    guide: Surface | None,
 ) -> Surface:
     """Probit regression by expectation propagation; `reliability` is None if there is no noise.
 
     A Laplace approximation would do badly just here, where nearly every outcome is a success.
+    `guide` is a fit of the rule's margins on the same basis. It lends its shape as one more
+    feature, which counts only as far as the flags bear it out.
     """
     counts = np.r_[successes, trials - successes]
     seen = counts > 0
     signs, counts = np.repeat([1.0, -1.0], len(points))[seen], counts[seen]
     points = np.vstack([points, points])[seen]
     features, floor = basis(points)[0], SHARPNESS if reliability is None else 1.0
+    groups = basis.groups
+    if guide:
+        size = float(np.std(features @ guide.weights)) or 1.0
+        features = np.column_stack([features, features @ guide.weights / size])
+        groups = np.r_[groups, LINEAR]
     amplitudes: Floats = np.full(4, 3 * floor)
     mean: Floats = np.zeros(len(points))
     variance: Floats = np.full(len(points), floor**2)
@@ -81,12 +91,16 @@ def fit_flags(
     precision, shift = _probit_sites(signs, mean, variance)
     for _ in range(25):
         weights, root, amplitudes = _solve(
-            basis, features, counts * precision, counts * shift, amplitudes, floor
+            groups, features, counts * precision, counts * shift, amplitudes, floor
         )
         mean, variance = features @ weights, ((features @ root) ** 2).sum(axis=1)
         without = variance / np.maximum(1 - variance * precision, 1e-3)
         sites = _probit_sites(signs, mean + without * (precision * mean - shift), without)
         precision, shift = (precision + sites[0]) / 2, (shift + sites[1]) / 2
+    if guide:
+        own_error = weights[-1] / size * guide.root
+        root = np.hstack([root[:-1] + np.outer(guide.weights / size, root[-1]), own_error])
+        weights = weights[:-1] + weights[-1] / size * guide.weights
     level = 0.0 if reliability is None else float(special.ndtri(reliability))
     return Surface(basis, weights, root, amplitudes, level)
 
@@ -99,7 +113,7 @@ def fit_means(basis: Basis, points: Floats, slacks: Floats) -> Surface:
     for _ in range(12):
         floor = float(np.sqrt(np.median(noise)))
         weights, root, amplitudes = _solve(
-            basis, features, 1 / noise, slacks / noise, amplitudes, floor
+            basis.groups, features, 1 / noise, slacks / noise, amplitudes, floor
         )
         leverage = ((features @ root) ** 2).sum(axis=1) / noise
         squares = (slacks - features @ weights) ** 2 / np.maximum(1 - leverage, 1e-3)
@@ -121,7 +135,7 @@ def _probit_sites(signs: Floats, mean: Floats, variance: Floats) -> tuple[Floats
 
 
 def _solve(
-    basis: Basis,
+    groups: Ints,
     features: Floats,
     precision: Floats,
     shift: Floats,
@@ -133,12 +147,12 @@ def _solve(
     The step is MacKay's (1992), with one imagined weight of size `floor` in each group, so that
     the surface never becomes certain that it is flat.
     """
-    prior = amplitudes[basis.groups]
+    prior = amplitudes[groups]
     scaled = features * prior * np.sqrt(precision)[:, None]
     upper = linalg.cholesky(scaled.T @ scaled + np.eye(len(prior)), check_finite=False)
     inverse = linalg.lapack.dtrtri(upper)[0]
     root = prior[:, None] * inverse
     weights = root @ (root.T @ (features.T @ shift))
-    determined = np.bincount(basis.groups, 1 - (inverse**2).sum(axis=1))
-    updated = np.sqrt((np.bincount(basis.groups, weights**2) + floor**2) / (determined + 1))
+    determined = np.bincount(groups, 1 - (inverse**2).sum(axis=1))
+    updated = np.sqrt((np.bincount(groups, weights**2) + floor**2) / (determined + 1))
     return weights, root, np.minimum(updated, 1e4 * floor)

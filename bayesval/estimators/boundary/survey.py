@@ -101,6 +101,9 @@ def _fit(
         return Survey(points, outcomes, closeness, fit_means(basis, points, means))
     tested = repeats > 1 and (means == 0).sum() >= FAILURES_TO_CALL_SHARP
     sharp = bool(np.isin(means, (0, 1)).all() and (tested or not probe.may_be_noisy))
+    # Margins that take few values are only the flags again, and would count them twice.
+    finite = np.isfinite(closeness)
+    guided = not sharp and len(np.unique(closeness[finite])) > max(len(points) / 2, 10)
     surface = fit_flags(
         basis,
         points,
@@ -108,6 +111,7 @@ def _fit(
         repeats,
         None if sharp else probe.reliability,
         earlier.surface if earlier and earlier.sharp == sharp else None,
+        fit_means(basis, points[finite], closeness[finite]) if guided else None,
     )
     return Survey(points, outcomes, closeness, surface, of_flags=True, sharp=sharp)
 

@@ -39,7 +39,7 @@ def _range_text(meta: dict[str, Any], name: str) -> str:
     if (low, high) == (least, most):
         return "any"
     if name in meta["discrete"]:
-        return f"from {low:g} to {high:g}{unit}"
+        return f"at {low:g}{unit}" if low == high else f"from {low:g} to {high:g}{unit}"
     if low == least:
         return f"below {high:.10g}{unit}"
     return (
