@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 from bayesval.analyses.risk import Risk
-from bayesval.analyses.under_weights import reweighted
+from bayesval.analyses.under_weights import derived_names, reweighted
 from bayesval.errors import CoverageError, InputError, unknown_name
 from bayesval.layout import build_tree
 from bayesval.problem.problem import Problem
@@ -55,7 +55,7 @@ class WhatIf(Result, Uncertain):
                 f"This holds {len(self._names)} environments. Pick one, as in "
                 f"what_if[{self._names[0]!r}], or see them all with .summary()."
             )
-        return np.array(self.data["posterior/p_fail"].values.ravel())
+        return np.array(self.data["posterior/p_fail"]).ravel()
 
     @property
     def estimate(self) -> float:
@@ -76,11 +76,11 @@ class WhatIf(Result, Uncertain):
         ]
         index = pd.Index(self._names, name="environment")
         table = pd.DataFrame(rows, index, ["estimate", "low", "high", "ratio"])
-        return table.assign(failure_ess=self.data["diagnostics/failure_ess"].values)
+        return table.assign(failure_ess=np.asarray(self.data["diagnostics/failure_ess"]))
 
     @property
     def _names(self) -> list[str]:
-        return [str(name) for name in self.data["posterior"]["environment"].values]
+        return list(map(str, np.asarray(self.data["posterior/environment"])))
 
 
 def under(risk: Risk, models: Any, *, ignore: Collection[str] = ()) -> WhatIf:
@@ -104,7 +104,7 @@ def under(risk: Risk, models: Any, *, ignore: Collection[str] = ()) -> WhatIf:
         raise InputError('Give a PyMC model, or several by name, as in {"winter": model}.')
     _require_record(risk)
     ignore = [ignore] if isinstance(ignore, str) else list(ignore)
-    derived = risk.data["environment"]["derived"].values
+    derived = derived_names(risk)
     if unknown := set(ignore) - set(derived):
         raise InputError(unknown_name("Deterministic or Data", min(unknown), derived))
     spaces = {n: m.space if isinstance(m, Problem) else Space.of(m) for n, m in named.items()}

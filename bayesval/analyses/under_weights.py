@@ -39,11 +39,10 @@ def reweighted(
     coverage = Coverage(old_tails, new_tails, stored, failed)
     if reason := coverage.mismatch():
         raise CoverageError(reason)
-    derived = [str(name) for name in risk.data["environment"]["derived"].values]
-    _check_derived(phi, [name for name in derived if name not in ignore], space)
+    _check_derived(phi, [name for name in derived_names(risk) if name not in ignore], space)
 
     before = np.exp(sample.log_weights[rows])
-    old_density = risk.data["environment"]["log_density"].values
+    old_density = np.asarray(risk.data["environment/log_density"])
     after, per_draw = np.zeros(len(sample)), np.zeros(len(space.draws) if space.draws else 1)
     for chunk, density in log_densities(space, phi, rows):
         with np.errstate(invalid="ignore", over="ignore"):
@@ -62,6 +61,11 @@ def reweighted(
     draws = draws * _ratio_draws(before, after, float(np.log(draws).var()), len(draws), rng)
     draws *= np.resize(rng.permutation(per_draw), len(draws)) / after.sum()
     return np.clip(draws, np.finfo(float).tiny, 1.0), ess
+
+
+def derived_names(risk: Risk) -> list[str]:
+    """The Deterministics and Data that the simulator may have read."""
+    return list(map(str, np.asarray(risk.data["environment/derived"])))
 
 
 def _check_variables(old: Phi, space: Space) -> None:
@@ -126,10 +130,10 @@ def _ratio_draws(
     old_shares, new_shares = before / before.sum(), after / after.sum()
     changes = new_shares - old_shares
     # Failures from chains are not independent. How far shows in the risk's own uncertainty.
-    dependence = max(1.0, base_variance / (old_shares @ old_shares))
+    dependence = max(1.0, base_variance / float(old_shares @ old_shares))
     allowance = weights.skew_allowance(np.log(after[after > 0]))
     error = allowance * np.sqrt(dependence * (changes @ changes))
-    ratio = after.sum() / before.sum()
+    ratio = float(after.sum() / before.sum())
     larger = rng.exponential(size=size) * changes.max()
     unseen = rng.exponential(size=size) * _unseen(before) / before.sum() * max(1 - ratio, 0)
     return np.asarray(ratio * (np.exp(error * rng.standard_normal(size)) + larger) + unseen)

@@ -24,13 +24,13 @@ IMPOSSIBLE_GAIN = 3.0
 def fitted_draws(graph: ModelGraph, posterior: Any) -> PosteriorDraws:
     shapes = _shapes(graph)
     values = read_draws(posterior, {name: shapes[name] for name in graph.fitted})
-    recorded = getattr(posterior, "observed_data", {})
+    recorded = dict(getattr(posterior, "observed_data", {}))
     for rv, data in graph.data.items():
         if rv.name in recorded and not np.array_equal(
             recorded[rv.name].values.ravel(), data.ravel()
         ):
             raise foreign(f"it was fitted to other values of {rv.name!r}")
-    if recorded and (absent := {rv.name for rv in graph.data} - set(recorded.data_vars)):
+    if recorded and (absent := {rv.name for rv in graph.data} - set(recorded)):
         raise foreign(f"it was not fitted to {min(absent)!r}")
     parents = {n: graph.parents(x) for n, x in graph.named.items() if n not in graph.informed}
     read = [name for name in graph.fitted if any(name in some for some in parents.values())]

@@ -21,7 +21,7 @@ def log_densities(
 ) -> Iterator[tuple[Ints, Floats]]:
     """Chunks of `rows`, each with log p(φ | draw) as (draws, rows). A plain model has one draw."""
     names = per_draw_terms(space)
-    shared = np.zeros(len(phi[space.random[0]]))
+    shared: Floats = np.zeros(len(phi[space.random[0]]))
     with np.errstate(invalid="ignore"):
         shared = sum((space.density.term(n, phi) for n in space.random if n not in names), shared)
     if draws is None:

@@ -84,7 +84,7 @@ class Tracer:
         if isinstance(op, Scan):
             return self._unroll(op, inputs)
         if isinstance(op, CensoredRV):
-            inputs[0] = self.tape.record(partial(_if_ordered, self.owner), inputs[:3])[0]
+            inputs[0] = self._within_ordered_limits(node, inputs)
         if isinstance(op, Alloc | AllocEmpty):
             _check_allocation(inputs[isinstance(op, Alloc) :])
         if isinstance(op, OpFromGraph):
@@ -104,6 +104,14 @@ class Tracer:
 
     def _inline(self, op: Any, inputs: Sequence[Any]) -> list[Any]:
         return self.trace(op.inner_outputs, dict(zip(op.inner_inputs, inputs, strict=True)))
+
+    def _within_ordered_limits(self, node: Any, inputs: Sequence[Any]) -> Slot:
+        """The value to be censored, once its limits are checked: a bare clip takes any order."""
+        limits = [x.type() for x in node.inputs[1:3]]
+        (bad,) = self.trace(
+            [(limits[0] > limits[1]).any()], dict(zip(limits, inputs[1:3], strict=True))
+        )
+        return self.tape.record(partial(_unless, self.owner), [inputs[0], bad, *inputs[1:3]])[0]
 
     def _lower(self, node: Any, inputs: Sequence[Any]) -> list[Any]:
         """An operation on named dimensions, from `pymc.dims`, as the plain one that it means."""
@@ -192,9 +200,9 @@ class _Draw:
         return [x.astype(self.dtype, copy=False)]
 
 
-def _if_ordered(owner: str, x: Array, lower: Array, upper: Array) -> list[Array]:
-    if (reversed_ := np.broadcast_to(lower > upper, x.shape)).any():
-        raise BadParameters(owner, reversed_.reshape(len(x), -1).any(axis=1), [lower, upper])
+def _unless(owner: str, x: Array, bad: Any, *parameters: Any) -> list[Array]:
+    if np.any(bad):
+        raise BadParameters(owner, np.broadcast_to(bad, len(x)), list(map(np.squeeze, parameters)))
     return [x]
 
 

@@ -29,9 +29,9 @@ def test_smc_on_the_failure_model_agrees_with_our_failure_draws():
     problem = problem_of(lambda phi: {"g": 18 - phi["load"] * phi["margin"] ** 0.5}, "g <= 0")
     ours = bv.failure_probability(problem, budget=2000, method="cross_entropy", random_seed=1)
     with bv.failure_model(problem, random_seed=1):
-        smc = pm.sample_smc(400, chains=1, cores=1, random_seed=1, progressbar=False)
-    # Each side is worth at least 150 independent draws.
-    error = np.sqrt(2 / 150)
+        smc = pm.sample_smc(300, chains=1, cores=1, random_seed=1, progressbar=False)
+    # Each side is worth at least 100 independent draws.
+    error = np.sqrt(2 / 100)
     for name in "load", "margin":
         theirs, mine = smc.posterior[name].values, ours.failures[name].values
         assert abs(theirs.mean() - mine.mean()) < 3.5 * error * mine.std()

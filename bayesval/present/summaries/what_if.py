@@ -1,5 +1,6 @@
 """A risk in other environments, in words."""
 
+import numpy as np
 from xarray import DataTree
 
 from bayesval.layout import meta_of
@@ -13,22 +14,22 @@ ORIGINAL = "as run"
 
 def environments(data: DataTree) -> list[tuple[str, Floats]]:
     """The name and draws of each environment, after those of the run itself."""
-    p_fail = data["posterior/p_fail"]
+    p_fail = data["posterior"].to_dataset()["p_fail"]
     others = zip(map(str, p_fail["environment"].values), p_fail.values[0].T, strict=True)
-    return [(ORIGINAL, data["original/p_fail"].values.ravel()), *others]
+    return [(ORIGINAL, np.asarray(data["original/p_fail"]).ravel()), *others]
 
 
 def summarise(data: DataTree) -> Summary:
     policy, listed = meta_of(data).get("policy"), environments(data)
     owner = f" of {policy}" if policy not in (None, "policy") else ""
     original = listed[0][1].mean()
-    support = ["", *(f"{ess:,.0f}" for ess in data["diagnostics/failure_ess"].values)]
+    support = ["", *(f"{ess:,.0f}" for ess in np.asarray(data["diagnostics/failure_ess"]))]
     rows = [
         [
             name,
-            numbers.probability(draws.mean()),
+            numbers.probability(float(draws.mean())),
             numbers.probability_range(*interval(draws)),
-            f"×{numbers.number(draws.mean() / original, 2)}" if ess else "",
+            f"×{numbers.number(float(draws.mean() / original), 2)}" if ess else "",
             ess,
         ]
         for (name, draws), ess in zip(listed, support, strict=True)
