@@ -148,7 +148,7 @@ class _Parser:
         elif word in ("true", "false"):
             leaf = Node("number", number=float(word == "true"))
         elif match["text"]:
-            leaf = Node("text", name=match[0][1:-1].strip().lower())
+            leaf = Node("text", name=" ".join(match[0][1:-1].lower().split()))
         else:
             leaf = Node("metric", name=match["quoted"] or match[0])
         self.leaves.append(leaf)

@@ -107,18 +107,14 @@ class Evaluator:
         return metric if kind == "b" else elementwise(Node("metric"), _as_floats, metric)
 
     def _matches(self, node: Node) -> Value:
+        """Only logs hold text, and they give it as the parser does: trimmed, in lower case."""
         metric, text = node.args
         words = self.metrics[metric.name]
         if array_of(words).dtype.kind in "biuf":
             raise ExpressionError(
                 f"{metric.name!r} holds numbers or flags, so it cannot match {text.name!r}."
             )
-
-        def match(cells: Array) -> Array:
-            plain = np.strings.lower(np.strings.strip(cells.astype(str)))
-            return _ELEMENTWISE[node.op](plain, text.name)
-
-        return elementwise(node, match, words)
+        return elementwise(node, _ELEMENTWISE[node.op], words, np.array(text.name, object))
 
     def _reduced(self, node: Node) -> Array:
         arg = node.args[0]

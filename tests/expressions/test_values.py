@@ -25,7 +25,7 @@ METRICS = {
     "a": np.array([1.0, -2.0]),
     "count": np.array([0, 2]),
     "ok": np.array([True, False]),
-    "status": np.array([" Crash", "fine"], object),
+    "status": np.array(["crash", "fine"], object),
 }
 
 
@@ -55,7 +55,7 @@ METRICS = {
         ("a < 1", [0, 1]),
         ("ok == False", [0, 1]),
         ("NOT ok\n  OR a > 5", [0, 1]),
-        ("status == 'crash'", [1, 0]),
+        ("status == ' Crash'", [1, 0]),
         ('"crash" != status', [0, 1]),
     ],
 )

@@ -75,6 +75,7 @@ DAMAGED = {
     "header below a row": ("-5.0,10,0.1\nr,l,t\n1,2,3\n", "line 2: there is no header"),
     "cut short": ("r,l,t\n1,2,3\n12", "line 4: the row has 1 of 3"),
     "cut short late": ("r,l,t\n" + MANY + "12,1", "line 303: the row has 2 of 3"),
+    "cut short among quotes": ("r,l,t\n" + MANY + '1,"2,5"\n\n', "line 303: the row has 2 of 3"),
     "empty outcome": ("r,l,t\n1,2,3\n\n,2,3\n", "line 5: 'r' has no value"),
     "NaN outcome": ("r,l,t\n" + MANY + "nan,2,3\n", "line 303: 'r' has no value"),
     "below a long note": ('r,l,t\n1,2,"a\nb"\n,2,3\n', "line 5: 'r' has no value"),

@@ -27,8 +27,8 @@ _MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "none", "-")
 _NAMES_A_MISHAP = re.compile("fail|crash|colli|error|fault|unsafe|violat", re.IGNORECASE)
 _NUMBERS = {
     mark: re.compile(
-        rf"[-+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{thousands}'’\s]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
-        r"(?:e[-+]?\d+)?|[-+]?inf(?:inity)?"
+        rf"[-−+]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{thousands}'’\s]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)"
+        r"(?:e[-−+]?\d+)?|[-−+]?inf(?:inity)?"
     )
     for mark, thousands in (".,", ",.")
 }
@@ -78,7 +78,9 @@ def labels(table: Table, column: str) -> tuple[Ints, Array]:
     if uniques.dtype.kind in "iu":
         names, blank = uniques.to_numpy(), np.zeros(len(uniques), bool)
     else:
-        names = np.array([_label(value) for value in uniques.tolist()], object)
+        names = np.array(
+            [v.strip() if type(v) is str else _label(v) for v in uniques.tolist()], object
+        )
         blank = names == ""
     table.refuse(np.append(blank, True)[codes], f"{column!r} is empty. Give it in every row.")
     return codes, names
@@ -141,7 +143,7 @@ def _values(table: Table, column: str, cells: list[object], codes: Ints) -> Arra
 
 
 def _numbers(cells: list[object], texts: list[str], mark: str) -> Floats:
-    spelling = str.maketrans(mark, ".", ".,'’ ".replace(mark, ""))
+    spelling = str.maketrans(mark + "−", ".-", ".,'’ ".replace(mark, ""))
 
     def number(cell: object, text: str) -> float:
         if isinstance(cell, float):
@@ -177,9 +179,9 @@ def _is_sequence(cell: object) -> bool:
 
 
 def _plain(cell: object) -> str:
-    return " ".join(str(cell).split()).lower().replace("−", "-")
+    return " ".join(str(cell).split()).lower()
 
 
 def _label(value: object) -> str:
     whole = isinstance(value, float) and value.is_integer()
-    return " ".join((f"{value:.0f}" if whole else str(value)).split())
+    return f"{value:.0f}" if whole else str(value).strip()

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayesval.errors import FileError
@@ -95,11 +96,16 @@ class _Body:
         return frame
 
     def may_have_short_rows(self, frame: pd.DataFrame) -> bool:
-        """pandas pads a short row in silence. A count of separators can show that none was."""
+        """pandas pads a short row in silence, so each line's separators are counted."""
         if not frame.iloc[:, -1].hasnans:
             return False
-        expected = len(frame) * (len(self.names) - 1)
-        return b'"' in self.data or self.data.count(self.separator.encode()) != expected
+        text = np.frombuffer(self.data, np.uint8)
+        ends, separators = np.flatnonzero(text == ord("\n")), text == ord(self.separator)
+        if b'"' in self.data:
+            separators &= ~np.logical_xor.accumulate(text == ord('"'))
+        before = np.searchsorted(np.flatnonzero(separators), np.r_[0, ends, len(text)])
+        cells = np.diff(before)[: len(frame)] + 1
+        return len(cells) < len(frame) or bool(frame[cells != len(self.names)].count().any())
 
     def check(self, rows: Iterable[tuple[int, list[str]]]) -> None:
         width = len(self.names)
@@ -140,12 +146,14 @@ def _fit(lines: list[str], separator: str, hints: Hints) -> tuple[int, int]:
 def _column_types(
     names: list[str], width: int, sample: list[list[str]], hints: Hints
 ) -> dict[str, Any]:
-    types = {}
+    types: dict[int, str] = {}
     for column, name in enumerate(names):
-        cells = (row[column].strip() for row in sample if len(row) > column)
-        if key(name) in hints.labels:
+        cells = {row[column].strip() for row in sample if len(row) > column} - {""}
+        few_words = len(cells) < 20 and all(cell[0].isalpha() for cell in cells)
+        if key(name) in hints.scenarios:
+            # A million whole numbers are far quicker left as numbers.
+            types |= {} if all(map(str.isdigit, cells)) else {column: "object"}
+        elif key(name) in hints.labels or (cells and few_words):
             types[column] = "category"
-        elif key(name) in hints.scenarios and not all(not c or c.isdigit() for c in cells):
-            types[column] = "object"  # a million whole numbers are far quicker left as numbers
     missing = {c: [""] if c in types else ["", "nan", "NaN", "NA"] for c in range(width)}
     return {"dtype": types, "keep_default_na": False, "na_values": missing}

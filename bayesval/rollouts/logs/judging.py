@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 
 import numpy as np
-import pandas as pd
 
 from bayesval.errors import ExpressionError, FileError
 from bayesval.problem.rule import Rule
@@ -65,7 +64,7 @@ def judge(table: Table, rule: Rule | None, columns: Mapping[str, str], others: M
     except ExpressionError as error:
         raise ExpressionError(f"{table.source}: {error}") from None
     table.refuse(judgement.undefined, f"the rule {rule.text!r} has no value here, as with 0/0.")
-    words = {name: frozenset(pd.unique(np.asarray(read[name]))) for name in matched}
+    words = {name: frozenset(np.asarray(read[name]).tolist()) for name in matched}
     return Judged(metrics, judgement.failed, words)
 
 

@@ -25,7 +25,7 @@ _NUMBER = re.compile(r"[-+]?[.,]?\d[\d.,]*(e[-+]?\d+)?")
 
 def folded(name: object) -> str:
     """A name without its letter case, its Unicode form, or stray spaces and full stops."""
-    return normalize("NFKC", str(name)).casefold().strip().rstrip(".")
+    return " ".join(normalize("NFKC", str(name)).casefold().split()).rstrip(".")
 
 
 def key(name: object) -> str:
