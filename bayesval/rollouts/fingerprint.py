@@ -17,7 +17,7 @@ import weakref
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.util import find_spec, resolve_name
 from pathlib import Path, PurePath
 from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
@@ -169,7 +169,7 @@ class _Walk:
 
     def _instance(self, thing: Any) -> tuple[object, ...]:
         kind = type(thing)
-        if not _is_users(kind):
+        if not _is_users(kind) and kind is not partial:
             if callable(thing) and hasattr(thing, "__wrapped__"):  # cached, compiled or static
                 return kind, thing.__wrapped__
             if isinstance(thing, classmethod):

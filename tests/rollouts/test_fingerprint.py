@@ -23,6 +23,7 @@ SOURCES = {
     "keyword": "def subject(phi, *, gain=KNOB): return gain",
     "closure": "subject = (lambda gain: lambda phi: gain)(KNOB)",
     "partial": "subject = functools.partial(max, KNOB)",
+    "named partial": "subject = functools.update_wrapper(functools.partial(max, KNOB), max)",
     "helper": "def deep(): return KNOB\ndef helper(): return deep()\nsubject = lambda: helper()",
     "recursion": "def subject(n): return subject(n - 1) if n else KNOB",
     "cached": "helper = functools.cache(lambda: KNOB)\nsubject = lambda: helper()",
