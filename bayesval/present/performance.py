@@ -41,7 +41,7 @@ def table(trees: Sequence[DataTree]) -> Table | None:
     rows = [row for group in by_metric.values() for row in group]
     return (
         Table.of(
-            rows, "Each metric's mean, and its CVaR (the mean of its bad tail), with 95% intervals"
+            rows, "Each metric's mean, and its CVaR (the mean of one tail), with 95% intervals"
         )
         if rows
         else None
@@ -77,8 +77,9 @@ def reading(evaluations: Sequence[DataTree], metrics: Sequence[str]) -> str:
     led: dict[str, list[str]] = {}
     for metric in metrics:
         means = [values_of(tree, metric, "mean")[0] for tree in evaluations]
-        best = max if meta_of(evaluations[0])["metrics"][metric] == "lower" else min
+        high_is_good = meta_of(evaluations[0])["metrics"][metric] == "lower"
+        best, word = (max, "highest") if high_is_good else (min, "lowest")
         leader = evaluations[means.index(best(means))]
-        led.setdefault(meta_of(leader)["policy"], []).append(metric)
-    claims = (f"{policy} has the best {' and '.join(its)}" for policy, its in led.items())
+        led.setdefault(meta_of(leader)["policy"], []).append(f"the {word} {metric}")
+    claims = (f"{policy} has {' and '.join(its)}" for policy, its in led.items())
     return f"On average in these rollouts, {'; '.join(claims)}."

@@ -34,7 +34,7 @@ def side_by_side(trees: Sequence[DataTree], metrics: Sequence[str]) -> Figure:
     axes[0, 0].set_yticks(0.15 - np.arange(len(trees)), names)
     axes[0, 0].set_ylim(0.7 - len(trees), 0.85)
     keys = [Line2D([], [], color=INK, marker=m, ms=4, ls="") for m in _MARKERS.values()]
-    texts = ["mean", f"CVaR: mean of the worst {numbers.exact(meta_of(trees[0])['alpha'])}"]
+    texts = ["mean", f"CVaR {numbers.exact(meta_of(trees[0])['alpha'])}"]
     figure.legend(keys, texts, loc="outside upper center", ncols=2, handletextpad=0)
     return figure
 
