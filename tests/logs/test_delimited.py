@@ -58,6 +58,20 @@ def test_outcome_words_under_a_name_that_inverts_them_are_refused(read):
     assert read(text, "failure == 'fail'").select().failures == 1
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("result\nfail\nsuccess\nfail\n", "no column 'success'"),
+        ("id,result\n1,fail\n2,success\n3,success\n", "no column 'success'"),
+        ("1,success\n2,fail\n", "no header"),
+    ],
+)
+def test_the_word_success_in_a_trial_is_not_taken_for_the_header(read, text, message):
+    with pytest.raises(FileError, match=message):
+        read(text)
+    assert str(read("Title\nid,success\n1,success\n2,fail\n").select()) == "1 of 2 failed"
+
+
 MONITOR = '#{"t_start": 1.5, "env_id": "Lander"}\n'
 
 

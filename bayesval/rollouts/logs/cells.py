@@ -8,20 +8,16 @@ import numpy as np
 import pandas as pd
 
 from bayesval.errors import FileError
-from bayesval.rollouts.logs.table import HEAD_ROWS, MAX_CELLS, Table
+from bayesval.rollouts.logs.table import HEAD_ROWS, MAX_CELLS, OUTCOMES, Table
 from bayesval.stats.arrays import Array, Floats, Ints
 from bayesval.stats.steps import Steps
 
-_OUTCOMES = {
-    **dict.fromkeys(("pass", "passed", "success", "succeeded", "successful", "ok"), 1.0),
-    **dict.fromkeys(("fail", "failed", "failure", "unsuccessful"), 0.0),
-}
 # With the words that Excel writes for TRUE and FALSE in German, French, Spanish and Italian.
 _FLAGS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "wahr", "vrai", "verdadero", "vero"), 1.0),
     **dict.fromkeys(("false", "f", "no", "n", "0", "falsch", "faux", "falso"), 0.0),
     **{"1.0": 1.0, "0.0": 0.0},
-    **_OUTCOMES,
+    **OUTCOMES,
 }
 _MISSING = ("", "nan", "na", "n/a", "#n/a", "null", "none", "-")
 _NAMES_A_MISHAP = re.compile("fail|crash|colli|error|fault|unsafe|violat", re.IGNORECASE)
@@ -125,7 +121,7 @@ def _values(table: Table, column: str, cells: list[object], codes: Ints) -> Arra
             f"which is not {kind}. Mend the cell, or match text with == and a word in quotes.",
         )
     if best == 0:
-        outcomes = [cell for cell, text in enumerate(texts) if text in _OUTCOMES]
+        outcomes = [cell for cell, text in enumerate(texts) if text in OUTCOMES]
         if outcomes and _NAMES_A_MISHAP.search(column) and "pass" not in column.lower():
             raise error(
                 outcomes[0],

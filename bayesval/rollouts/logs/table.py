@@ -17,6 +17,10 @@ MAX_COLUMNS = 5000
 HEAD_ROWS = 200
 """How far down the header may be, and how many rows show the separator and the decimal mark."""
 
+OUTCOMES = {
+    **dict.fromkeys(("pass", "passed", "success", "succeeded", "successful", "ok"), 1.0),
+    **dict.fromkeys(("fail", "failed", "failure", "unsuccessful"), 0.0),
+}
 # LeRobot names a metric in the plural where it lists episodes by task.
 _SINGULAR = {"successes": "success", "sum_rewards": "sum_reward", "max_rewards": "max_reward"}
 _TOTALS = {"total", "totals", "grand_total", "subtotal", "sum", "mean", "average", "avg", "median"}
@@ -92,11 +96,25 @@ class Table:
 def find_header(rows: Sequence[Sequence[str]], wanted: frozenset[str]) -> tuple[int, int]:
     """Which row is the header, below any title, and how many of the wanted names it has."""
     filled = [0 if _is_comment(row) else len(_filled(row)) for row in rows]
-    matches = [len(wanted.intersection(map(key, row))) for row in rows]
+    matches = [len(_names_in(rows, at, wanted)) for at in range(len(rows))]
     usual = np.median([count for count in filled if count] or [0])
     # A title may mention a wanted name, but it fills few cells.
     best = max(range(len(rows)), key=lambda i: (matches[i], filled[i] > usual / 2), default=0)
     return best, max(matches, default=0)
+
+
+def _names_in(rows: Sequence[Sequence[str]], at: int, wanted: frozenset[str]) -> set[str]:
+    """The wanted names in a row. "success" is no name where it is one outcome among others."""
+    keys = [key(cell) for cell in rows[at]]
+    above = rows[at - 1] if at and not _is_comment(rows[at - 1]) else ()
+    like_a_trial = len(_filled(above)) >= len(_filled(keys)) or any(map(_NUMBER.fullmatch, keys))
+    neighbours = [above, *rows[at + 1 : at + 2]] if like_a_trial else []
+
+    def is_outcome(column: int) -> bool:
+        beside = (key(row[column]) for row in neighbours if column < len(row))
+        return keys[column] in OUTCOMES and any(word in OUTCOMES for word in beside)
+
+    return {name for column, name in enumerate(keys) if name in wanted and not is_outcome(column)}
 
 
 def header_names(source: str, rows: Sequence[Sequence[str]], at: int, hints: Hints) -> list[str]:
@@ -107,7 +125,7 @@ def header_names(source: str, rows: Sequence[Sequence[str]], at: int, hints: Hin
         cells = [cell for cell in _filled(row) if key(cell) not in hints.wanted]
         numbers = sum(bool(_NUMBER.fullmatch(cell.lower())) for cell in cells)
         if number == at:
-            is_trial = numbers > 0 and len(cells) == len(_filled(row))
+            is_trial = numbers > 0 and not _names_in(rows, at, hints.wanted)
         else:
             is_trial = numbers > 0 and len(cells) >= len(_filled(names)) and not _is_comment(row)
             # "Exported, 2024" above a table of two columns is still a title.
