@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from bayesval.analyses.groups_fit import fit_model, sampler_findings
-from bayesval.analyses.groups_model import checked_counts, group_model
+from bayesval.analyses.groups_model import GroupCounts, checked_counts, group_model
 from bayesval.errors import InputError, unknown_name
 from bayesval.layout import build_tree
 from bayesval.results.result import Result
@@ -80,7 +80,7 @@ def by_group(
             calls=int(counts.trials.sum()),
             findings=(
                 *sampler_findings(fit),
-                *_shared_scenarios(trials, counts.effective_trials.sum()),
+                *_shared_scenarios(trials, counts),
                 *trials.findings,
             ),
             meta={**trials.provenance(), "seed": seed, "method": "hierarchical (NUTS)"},
@@ -88,8 +88,9 @@ def by_group(
     )
 
 
-def _shared_scenarios(trials: Trials, counted: float) -> tuple[Finding, ...]:
-    if round(counted) == sum(policy.independent for policy in trials.policies.values()):
+def _shared_scenarios(trials: Trials, counts: GroupCounts) -> tuple[Finding, ...]:
+    counted = round(counts.effective_trials.sum())
+    if counted == sum(policy.independent for policy in trials.policies.values()):
         return ()
     message = "Scenario names recur in different groups; this model takes them as unrelated there."
     remedy = "If they are the same scenarios, take the overall risk from failure_probability."

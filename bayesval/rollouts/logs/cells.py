@@ -57,7 +57,7 @@ def metric(table: Table, column: str) -> Array | Steps:
     """A column as numbers or flags, with NaN for an empty cell. A list in a cell is its steps."""
     cells = table.frame[column]
     if cells.dtype.kind == "m":
-        return cells.dt.total_seconds().to_numpy()
+        return np.asarray(cells.dt.total_seconds())
     if cells.dtype.kind in "biuf":
         flags = cells.dtype.kind == "b" and not cells.hasnans
         return cells.to_numpy(bool) if flags else cells.to_numpy(float, na_value=np.nan)

@@ -91,7 +91,7 @@ def _table(source: str, records: list[Any], place: Callable[[int], str], hints: 
 
 
 def _flattened(record: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in record.items():
         nested = isinstance(value, dict)
         flat |= _flattened(value, f"{prefix}{name}.") if nested else {prefix + name: value}
