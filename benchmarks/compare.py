@@ -104,9 +104,9 @@ def equal(runs):
 
     mirrored = system(lambda a, b, noise, side: 4 - 0.96 * a - 0.28 * side * noise)
     cases = {
-        "2 policies, counts": (counted(2), 10 * runs),
+        "2 policies, counts": (counted(2), 20 * runs),
         "20 policies, counts": (counted(20), 2 * runs),
-        "2 policies, paired logs": (logged, 10 * runs),
+        "2 policies, paired logs": (logged, 20 * runs),
         "one rare policy, twice": (simulated(FAINTLY_NOISY, {"a": 4, "b": 4}), runs // 2),
         "equal rare risks, opposite noise": (simulated(mirrored, {"a": 1, "b": -1}), runs),
     }
@@ -148,7 +148,7 @@ def family(runs):
     problem = bv.Problem(PLANE, simulate, vectorized=True)
     for dim in 2, 4, 8:
         shares = []
-        for seed in range(max(runs // 20, 1)):
+        for seed in range(max(runs // 7, 1)):
             found = bv.pareto(
                 problem,
                 lambda **x: zdt(list(x.values())),
@@ -167,10 +167,11 @@ def main():
     studies = {study.__name__: study for study in (pairing, coverage, equal, many, family)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="*", choices=list(studies))
-    parser.add_argument("--runs", type=int, default=40)
+    parser.add_argument("--runs", type=int, default=20)
     arguments = parser.parse_args()
     for name in arguments.studies or studies:
-        print(pd.DataFrame(studies[name](arguments.runs)).to_string(index=False), end="\n\n")
+        for row in studies[name](arguments.runs):
+            print(name, *(f"{key}: {value}" for key, value in row.items()), sep=" | ", flush=True)
 
 
 if __name__ == "__main__":

@@ -75,6 +75,8 @@ def pareto(
             findings=problem.findings,
         )
 
+    if not isinstance(problem, Problem):
+        raise InputError(f"pareto takes a Problem or logged trials, not {type(problem).__name__}.")
     risky = risk_position(goals) is not None
     family = Family.of(policies, over) if callable(policies) or over is not None else None
     given: dict[str, object] = {} if family else named(policies, 1)

@@ -71,6 +71,9 @@ class Scorer:
         sample = self.bootstrap.sample(values, units=units, weights=weights, where=~missing)
         statistic = objective.of(sample)
         findings = statistic.findings
+        if (len(values) if units is None else len(np.unique(units))) < 2:
+            message = "One scenario shows nothing of the spread, so P(optimal) means nothing."
+            findings += (Finding("one_scenario", Severity.CRITICAL, message, "Run more."),)
         if missing.any():
             message = f"{lacking}, so it describes only the others, which may flatter it."
             findings += (Finding("missing_values", Severity.WARNING, message),)

@@ -32,6 +32,13 @@ def test_ties_stay_and_a_nan_is_named(source, logged):
     assert len(found.plot().axes[0].texts) >= 4
 
 
+def test_one_trial_a_policy_gives_a_front_but_no_confidence(logged):
+    rows = {name: {"x": [x], "y": [y]} for name, (x, y) in TIES.items()}
+    found = bv.pareto(logged(rows), objectives=BOTH)
+    assert found.front == ["A", "B", "D"]
+    assert "one_scenario" in {finding.kind for finding in found.findings}
+
+
 def test_prob_optimal_is_the_chance_of_not_being_dominated(logged):
     spread = stats.norm.ppf((np.arange(400) + 0.5) / 400)
     rows = {"a": {"x": spread, "y": spread}, "b": {"x": spread + 0.05, "y": spread + 9}}
@@ -138,6 +145,18 @@ def test_a_family_is_searched_for_rare_risks():
     assert found.calls <= 60_000
     assert np.diff(np.r_[2, np.sort(z), 5]).max() < 0.5
     assert np.abs(np.log(found.table.loc[found.front, "p_fail"] / ndtr(-z))).max() < 0.7
+
+
+@pytest.mark.parametrize(
+    "objectives", [{"cost": "min", "p_fail": "min"}, {"cost": "min", "cost + 1": "min"}]
+)
+def test_a_family_keeps_to_the_smallest_budget(objectives):
+    over = {"z": (0, 3)}
+    found = bv.pareto(
+        SMOOTH, lambda z: z, over=over, objectives=objectives, budget=100, random_seed=9
+    )
+    assert found.calls <= 100
+    assert found.front[0] == "z=0"
 
 
 def test_hundreds_of_policies_give_a_front_that_nothing_dominates():

@@ -20,7 +20,7 @@ def summarise(data: xr.DataTree) -> Summary:
         int(data.attrs["calls"]), "trial" if meta["source"] == "trials" else "rollout"
     )
     searched = f" out of {meta['tried']:,} tried" if meta["parameters"] else ""
-    noun = "finalists" if searched else "policies"
+    noun = "policy" if len(names) == 1 else "finalists" if searched else "policies"
     title = f"Pareto front of {len(names):,} {noun}{searched}, from {spent}"
 
     headline = "No policy has a value for every objective, so there is no front."
