@@ -150,7 +150,7 @@ def estimate_risk(
 
     def report(draws: Floats) -> None:
         low, high = interval(draws)
-        trace[campaign.calls - start] = draws.mean(), low, high
+        trace[campaign.calls - start] = float(draws.mean()), low, high
         campaign.show(numbers.probability_range(low, high))
 
     effort, phi = Effort(budget, precision, report), None

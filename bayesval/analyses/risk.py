@@ -44,7 +44,7 @@ class Risk(Result, Uncertain):
 
     @property
     def draws(self) -> Floats:
-        draws: Floats = self.data["posterior/p_fail"].values.ravel()
+        draws: Floats = self.data["posterior/p_fail"].to_numpy().ravel()
         draws.flags.writeable = False
         return draws
 
@@ -131,7 +131,7 @@ class Risk(Result, Uncertain):
         self._require_rollouts()
         stats = self.data["rollout_stats"]
         names = "u", "log_weight", "failed", "broken", "stream"
-        return Sample(*(stats[name].values for name in names))
+        return Sample(*(stats[name].to_numpy() for name in names))
 
     @property
     def sample_phi(self) -> dict[str, Array]:
@@ -160,7 +160,7 @@ class Risk(Result, Uncertain):
 
     def _require_failures(self) -> None:
         self._require_rollouts()
-        if not np.any(self.data["rollout_stats/failed"].values):
+        if not np.any(self.data["rollout_stats/failed"].to_numpy()):
             raise CoverageError(
                 f"No failure was found in {self.calls:,} rollouts, so there is none to look at. "
                 "Raise the budget, or search with bv.worst_case."

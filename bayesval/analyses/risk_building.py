@@ -23,7 +23,7 @@ from bayesval.analyses.risk import Risk
 from bayesval.analyses.under_record import record
 from bayesval.estimators.interface import Estimate, Sample
 from bayesval.estimators.thinning import capacity
-from bayesval.layout import build_tree, meta_of, phi_dataset
+from bayesval.layout import build_tree, phi_dataset, with_meta
 from bayesval.stats import weights
 from bayesval.stats.arrays import Array, Floats
 from bayesval.stats.findings import Finding, Severity
@@ -114,11 +114,9 @@ def risk_from(
 
 def explained(risk: Risk, policy: object) -> Risk:
     """The risk with what its report and `replay` need: why it fails, and the policy."""
-    data = risk.data.copy()
+    data = with_meta(risk.data, policy_value=policy if _survives_json(policy) else None)
     if "failures" in data:
         data.update({name: xr.DataTree(group) for name, group in why.explain(data).items()})
-    if _survives_json(policy):
-        data.attrs["meta"] = json.dumps({**meta_of(data), "policy_value": policy})
     return Risk(data, policy=policy)
 
 

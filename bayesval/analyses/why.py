@@ -18,11 +18,11 @@ NEGLIGIBLE = 0.02
 def explain(data: xr.DataTree) -> dict[str, xr.Dataset]:
     """The groups "sensitivity" and "modes", for a risk's tree that holds failures."""
     rows, draws, repeats = np.unique(
-        data["failure_stats/rollout"].values.ravel(), return_index=True, return_counts=True
+        data["failure_stats/rollout"].to_numpy().ravel(), return_index=True, return_counts=True
     )
-    scores, shares = data["rollout_stats/u"].values[rows], repeats / repeats.sum()
+    scores, shares = data["rollout_stats/u"].to_numpy()[rows], repeats / repeats.sum()
     # Markov chains give many distinct rows but few independent ones; the posterior's width tells.
-    log_variance = np.log(data["posterior/p_fail"].values).var()
+    log_variance = np.log(data["posterior/p_fail"].to_numpy()).var()
     independent = min(effective_size(np.log(shares)), max(3 / (log_variance + 1e-12), 10))
 
     labels, likeliest = find_modes(scores, shares, independent)
@@ -35,8 +35,8 @@ def explain(data: xr.DataTree) -> dict[str, xr.Dataset]:
 
 def likeliest_row(data: xr.DataTree) -> int:
     stats = data["rollout_stats"]
-    lengths = (stats["u"].values ** 2).sum(axis=1)
-    return int(np.where(stats["failed"].values, lengths, np.inf).argmin())
+    lengths = (stats["u"].to_numpy() ** 2).sum(axis=1)
+    return int(np.where(stats["failed"].to_numpy(), lengths, np.inf).argmin())
 
 
 def _sensitivity(
@@ -83,8 +83,8 @@ def sensitivity_table(group: xr.Dataset) -> pd.DataFrame:
 
 
 def modes_table(group: xr.Dataset, risk: float) -> pd.DataFrame:
-    shares = group["share"].values
-    columns = {"share": shares, "p_fail": shares * risk, "draw": group["draw"].values}
+    shares = group["share"].to_numpy()
+    columns = {"share": shares, "p_fail": shares * risk, "draw": group["draw"].to_numpy()}
     for name, values in phi_of(group).items():
         while name in columns:
             name += "_"

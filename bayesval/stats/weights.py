@@ -119,6 +119,7 @@ def pareto_k(log_weights: Floats) -> float:
     points = 30 + int(np.sqrt(length))
     grid = 1 - np.sqrt(points / (np.arange(points) + 0.5))
     rates = 1 / excess[-1] + grid / (3 * quartile)
+    rates = rates[np.abs(rates * excess[-1]) > 1e-12]  # tied weights can put one exactly at 0
     shapes = np.log1p(-rates[:, None] * excess).mean(axis=1)
     profile = length * (np.log(-rates / shapes) - shapes - 1)
     rate = np.average(rates, weights=np.exp(profile - profile.max()))

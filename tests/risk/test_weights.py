@@ -58,6 +58,11 @@ def test_pareto_k_is_arviz_s(rng):
     assert np.isnan(weights.pareto_k(np.zeros(500)))
 
 
+@pytest.mark.filterwarnings("error")
+def test_weights_with_few_distinct_values_have_a_light_tail():
+    assert weights.pareto_k(np.log(np.repeat([1.0, 2.0], [1110, 90]))) < 0
+
+
 def test_each_check_trips_and_only_when_it_should(rng):
     def kinds(log_weights):
         return [finding.kind for finding in weights.weight_findings(log_weights)]

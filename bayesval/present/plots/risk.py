@@ -20,7 +20,7 @@ def posterior(data: DataTree, prob: float = 0.95, limit: float | None = None) ->
     """The posterior on a log scale, with its interval and, if given, the limit to be met."""
     prob, colour = checked_probability("prob", prob), _colour(data)
     group = data["posterior"].to_dataset()
-    draws, logs = group["p_fail"].values.ravel(), group[["log10_p_fail"]]
+    draws, logs = group["p_fail"].to_numpy().ravel(), group[["log10_p_fail"]]
     figure, ax = new_figure(height=2.7)
     plot_dist(
         logs,
@@ -53,7 +53,7 @@ def convergence(data: DataTree) -> Figure:
     """The estimate and its 95% interval against the rollouts spent."""
     require(data, "convergence", "was not made by one run of an estimator")
     trace, colour = data["convergence"], _colour(data)
-    calls, estimate, low, high = (trace[n].values for n in ("calls", "estimate", "low", "high"))
+    calls, estimate, low, high = (trace[n].to_numpy() for n in ("calls", "estimate", "low", "high"))
     figure, ax = new_figure(height=2.8)
     ax.fill_between(calls, np.log10(low), np.log10(high), color=colour, alpha=0.2, linewidth=0)
     ax.vlines(calls[-1], np.log10(low[-1]), np.log10(high[-1]), color=colour)
@@ -73,7 +73,7 @@ def weights(data: DataTree) -> Figure:
     """The weights of the stored failures, and how few of them carry the risk."""
     require(data, "failures", "holds no failures")
     stats, checks = data["rollout_stats"], data["diagnostics"]
-    log_weights = np.sort(stats["log_weight"].values[stats["failed"].values])[::-1]
+    log_weights = np.sort(stats["log_weight"].to_numpy()[stats["failed"].to_numpy()])[::-1]
     shares = np.exp(log_weights - log_weights[0])
     shares /= shares.sum()
     figure, (sizes, running) = new_figure(1, 2, height=2.8)

@@ -84,7 +84,7 @@ def require(data: xr.DataTree, group: str, lack: str) -> None:
 def _scalars(group: xr.DataTree | xr.DataArray) -> dict[str, Array]:
     assert isinstance(group, xr.DataTree)
     return {
-        name + (str(list(index)) if index else ""): values[(0, slice(None), *index)]
+        name + (str(list(index)) if index else ""): np.moveaxis(values[0], 0, -1)[index]
         for name, values in phi_of(group).items()
         for index in np.ndindex(values.shape[2:])
     }

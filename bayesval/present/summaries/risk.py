@@ -46,8 +46,8 @@ def plotted_variables(data: DataTree, most: int = 4) -> list[str]:
 
 
 def _headline(data: DataTree, meta: dict[str, Any]) -> str:
-    draws, calls = data["posterior/p_fail"].values.ravel(), int(data.attrs["calls"])
-    failures, trials = meta.get("counts") or (None, None)
+    draws, calls = data["posterior/p_fail"].to_numpy().ravel(), int(data.attrs["calls"])
+    failures, trials = meta.get("counts") or (0, -1)
     if is_bound(data):
         seen = f"0 of {trials:,}" if trials == calls else f"No failure found in {calls:,} rollouts"
         return f"{seen}, below {numbers.probability(quantile(draws, 0.95))} with probability 95%."
@@ -62,7 +62,7 @@ def _headline(data: DataTree, meta: dict[str, Any]) -> str:
 
 
 def _posterior_reading(data: DataTree) -> str:
-    bound = numbers.probability(quantile(data["posterior/p_fail"].values.ravel(), 0.95))
+    bound = numbers.probability(quantile(data["posterior/p_fail"].to_numpy().ravel(), 0.95))
     if is_bound(data):
         return f"No failure was found, so only the upper end means anything: below {bound}."
     return f"With probability 95% the risk is below {bound}."
@@ -102,7 +102,7 @@ def _modes(data: DataTree, meta: dict[str, Any]) -> Table:
 
 def _pairs_reading(data: DataTree) -> str:
     ranked, modes = data["sensitivity"], data["modes"].sizes["mode"]
-    leader, share = ranked["variable"].values[0], ranked["share"].values[0]
+    leader, share = ranked["variable"].to_numpy()[0], ranked["share"].to_numpy()[0]
     return (
         f"Failures, over the usual conditions in grey, form {numbers.count(modes, 'group')}; "
         f"{leader} accounts for {share:.0%} of what sets them apart."
@@ -110,7 +110,7 @@ def _pairs_reading(data: DataTree) -> str:
 
 
 def _convergence_reading(data: DataTree) -> str:
-    calls, low, high = (data["convergence"][name].values for name in ("calls", "low", "high"))
+    calls, low, high = (data["convergence"][name].to_numpy() for name in ("calls", "low", "high"))
     first, last = (
         f"{numbers.probability_range(low[i], high[i])} after {calls[i]:,}" for i in (0, -1)
     )
