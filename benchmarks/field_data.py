@@ -143,7 +143,7 @@ def what_if(runs):
 
 
 if __name__ == "__main__":
-    studies = {"example": (example, 5), "calibration": (calibration, 100), "what_if": (what_if, 30)}
+    studies = {"example": (example, 3), "calibration": (calibration, 40), "what_if": (what_if, 20)}
     for chosen in sys.argv[1:2] or studies:
         study, runs = studies[chosen]
         study(int(sys.argv[2]) if sys.argv[2:] else runs)

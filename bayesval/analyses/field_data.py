@@ -77,7 +77,7 @@ def _measure(campaign: Campaign, policies: Sequence[str], effort: Effort) -> Run
     proposal = Mixture.blend(parts) if parts else None
     run = Run(campaign, policies, designs.Shared(space, space.draws), proposal)
 
-    pilot = run.simulate(min(left() // 10, 1000))
+    pilot, outcomes = run.simulate(min(left() // 10, 1000))
     failures = Sample.concatenate([batch[batch.failed] for batch in pilot])
     swaps = min(left() // 20, MOST_SWAPS)
     probes = np.vstack([rng.permutation(failures.u)[: swaps * 2 // 3], pilot[0].u])[:swaps]
@@ -86,7 +86,7 @@ def _measure(campaign: Campaign, policies: Sequence[str], effort: Effort) -> Run
     ) and not designs.reads_parameters(campaign, space.draws, policies, probes):
         run.add(pilot)
     else:
-        danger = designs.danger_of(space.draws, failures.u, failures.log_weights)
+        danger = designs.danger_of(space.draws, pilot[0].u, outcomes)
         design = designs.Separate(space, space.draws, danger, left())
         run = Run(campaign, policies, design, _without_draws(proposal, failures, design.dim, rng))
 
@@ -95,7 +95,8 @@ def _measure(campaign: Campaign, policies: Sequence[str], effort: Effort) -> Run
     size = min(left() // 4 + 1, 2000)
     while left() >= unit:
         count = min(max(size, unit), left(), max(MOST_VALUES // space.dim, unit))
-        run.add(run.simulate(count // unit * unit))
+        batches, _ = run.simulate(count // unit * unit)
+        run.add(batches)
         effort.report(run.posterior()[:, 0])
         if effort.precision and 1.96 * np.sqrt(_variances(run, 0)[1]) <= effort.precision:
             break
@@ -161,6 +162,8 @@ def _risk(
         )
     else:
         findings = (weights.no_failure_finding(calls, int(run.nominal)),)
+    if any(finding.severity is Severity.CRITICAL for finding in findings):
+        draws = weights.widened(draws, 1.5)
     safe = campaign.safe_extremes(policy)
     groups = {
         "field_data": xr.Dataset({"p_fail": ("draw", risks), "failure_ess": ("draw", ess)}),

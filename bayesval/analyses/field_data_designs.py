@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
+from scipy import special, stats
 
 from bayesval.analyses.campaign import Campaign
 from bayesval.errors import ModelError
@@ -14,7 +14,7 @@ from bayesval.problem.predictive import log_densities, per_draw_terms
 from bayesval.problem.space import Phi, Space
 from bayesval.stats import tails
 from bayesval.stats.arrays import Floats, Ints
-from bayesval.stats.weights import DRAWS, effective_size
+from bayesval.stats.weights import DRAWS
 
 ROLLOUTS_PER_STRATUM = 100
 MOST_STRATA = 500
@@ -79,14 +79,20 @@ def lineup(design: Design) -> Ints:
     return np.searchsorted(np.cumsum(design.chances)[:-1], marks)
 
 
-def danger_of(posterior: PosteriorDraws, u: Floats, log_weights: Floats) -> Floats:
-    """A score that ranks the draws by risk, from where weighted failures lie among them."""
-    if not len(u):
-        return posterior.scores[:, 0]
-    scores = posterior.scores[posterior.pick(u[:, -posterior.dim :])]
-    shift = special.softmax(log_weights) @ scores
-    clear = np.abs(shift) >= min(2 / np.sqrt(effective_size(log_weights)), np.abs(shift).max())
-    return np.asarray(posterior.scores @ (shift * clear))
+def danger_of(posterior: PosteriorDraws, u: Floats, outcomes: Sequence[Outcomes]) -> Floats:
+    """A score that ranks the draws by risk: their linear effect on the margin, all else equal.
+
+    A poor ranking costs precision, not correctness.
+    """
+    margins = sum(stats.rankdata(one.margins.overall(one.margins.scales())) for one in outcomes)
+    own, picks = np.hsplit(u, [u.shape[1] - posterior.dim])
+    scores = posterior.scores[:, : max(len(u) // 10, 1)]
+    inputs = np.hstack([scores[posterior.pick(picks)], own])
+    distances = np.linalg.norm(own, axis=1)
+    near = distances <= np.quantile(distances, 0.8)  # scouts lie where no line holds
+    x, y = inputs[near] - inputs[near].mean(axis=0), np.asarray(margins)[near]
+    slopes = np.linalg.solve(x.T @ x + np.eye(x.shape[1]), x.T @ (y - y.mean()))
+    return np.asarray(-scores @ slopes[: scores.shape[1]])
 
 
 def can_reweight(space: Space, posterior: PosteriorDraws, u: Floats, log_weights: Floats) -> bool:

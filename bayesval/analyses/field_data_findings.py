@@ -43,12 +43,12 @@ def precision_finding(reached: float, wanted: float) -> Finding:
 
 def ess_findings(risks: Floats, ess: Floats) -> Iterator[Finding]:
     """`risks` and `ess` have one value for each of equally likely posterior draws."""
-    riskiest = float(np.median(ess[risks >= np.quantile(risks, 0.9)]))
+    riskiest = float(np.median(ess[(risks >= np.quantile(risks, 0.93)) & (risks > 0)]))
     short = float(np.mean(ess < MIN_FAILURE_ESS / 2))
     if riskiest < MIN_FAILURE_ESS:
         message = (
             f"The riskiest posterior draws rest on {riskiest:.1f} effective failures each, so the "
-            "upper bound is unreliable."
+            "upper bound is unreliable and the interval is widened."
         )
         yield Finding(
             "draw_ess", Severity.CRITICAL, message, "Raise the budget.", riskiest, MIN_FAILURE_ESS

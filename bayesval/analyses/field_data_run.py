@@ -6,13 +6,13 @@ import numpy as np
 
 from bayesval.analyses.campaign import Campaign
 from bayesval.analyses.field_data_designs import Design, Shared, lineup
-from bayesval.estimators.interface import Sample
+from bayesval.estimators.interface import Outcomes, Sample
 from bayesval.estimators.thinning import scaled, thinned
 from bayesval.estimators.weighted import NOMINAL_SHARE, with_guards
 from bayesval.stats import weights
 from bayesval.stats.arrays import Floats
 from bayesval.stats.mixture import Mixture
-from bayesval.stats.per_draw import Tally, bound_for_any_draw
+from bayesval.stats.per_draw import Tally, bound_for_any_draw, local_scatter
 
 AMPLE_ESS = 200
 FAILURES_FOR_A_FIT = 1000
@@ -33,16 +33,14 @@ class Run:
         self._products = np.zeros((len(policies), len(policies)))
         self._lineup = lineup(design)
 
-    def draw(self, count: int) -> tuple[Floats, Floats]:
-        """Rows of standard normals and their log weights for the mean risk over draws."""
+    def simulate(self, count: int) -> tuple[list[Sample], list[Outcomes]]:
+        """A batch for each policy, weighted for the mean of its risk over the draws."""
         source = with_guards(self.proposal) if self.proposal else Mixture.standard(self.design.dim)
         v = source.sample(count, self.rng)
         u, log_weights = self.design.place(v, self.tally.trials)
-        return u, log_weights + source.log_weights(v)
-
-    def simulate(self, count: int) -> list[Sample]:
-        u, log_weights = self.draw(count)
-        return [Sample.of(u, target(u, "estimate"), log_weights) for target in self.targets]
+        log_weights += source.log_weights(v)
+        outcomes = [target(u, "estimate") for target in self.targets]
+        return [Sample.of(u, one, log_weights) for one in outcomes], outcomes
 
     def add(self, batches: Sequence[Sample]) -> None:
         """Count one batch for each policy, as `simulate` gave them."""
@@ -88,10 +86,12 @@ class Run:
         tally, rows = self.tally, self._lineup
         errors = self.errors()[rows]
         if not isinstance(self.design, Shared):
-            # These risks already scatter by their own errors; what they lack is the common one.
-            errors = errors * np.sqrt(4 * self.design.chances @ self.design.chances)
+            # These risks already scatter by their own errors. What they lack is the error of
+            # taking the tails of that scatter from so few draws.
+            scatter = np.maximum(errors, local_scatter(tally.risks))
+            errors = scatter * np.sqrt(4 * self.design.chances @ self.design.chances)
         errors = errors * [self._allowance(policy) for policy in range(len(self.targets))]
-        draws = tally.risks[rows] * np.exp(errors * self._paired_normals() - errors**2 / 2)
+        draws = tally.risks[rows] * np.exp(errors * self._paired_normals())
         unseen = tally.unseen(rows, self.rng)
         draws += unseen if isinstance(self.design, Shared) else unseen * (draws == 0)
         for policy in np.flatnonzero(~tally.sums.any(axis=0)):

@@ -49,6 +49,14 @@ def log_spread(risks: Floats) -> float:
     return float(np.log(np.maximum(risks, 1e-4 * risks.mean())).var())
 
 
+def local_scatter(risks: Floats) -> Floats:
+    """For each policy, the standard deviation of log risk about its trend along ranked draws."""
+    logs = np.log(np.maximum(risks, 1e-4 * risks.mean(axis=0) + 1e-300))
+    if len(logs) < 3:
+        return np.zeros(risks.shape[1])
+    return np.asarray(np.median(np.abs(np.diff(logs, 2, axis=0)), axis=0) / (0.6745 * np.sqrt(6)))
+
+
 def bound_for_any_draw(trials: int, size: int, rng: np.random.Generator) -> Floats:
     """Draws that bound each posterior draw's risk, where `trials` plain rollouts never failed.
 
