@@ -13,7 +13,7 @@ from bayesval.stats.arrays import Flags, Floats, Ints
 
 type MarginOf = Callable[[Floats], Floats]
 
-TARGET_ACCEPTANCE = 0.4
+TARGET_ACCEPTANCE = 0.44
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,7 @@ def move(
     rng: np.random.Generator,
 ) -> tuple[Population, Walker]:
     """One move of every chain. The current state is never evaluated again."""
-    steps = np.minimum(walker.step * np.exp(0.4 * rng.standard_normal((len(chains), 1))), 1.0)
-    u = np.sqrt(1 - steps**2) * chains.u + steps * rng.standard_normal(chains.u.shape)
+    u = np.sqrt(1 - walker.step**2) * chains.u + walker.step * rng.standard_normal(chains.u.shape)
     margins = margin_of(u)
     accepted = margins <= threshold
     moved = replace(
@@ -82,7 +81,7 @@ def move(
     )
     gain = min(1.0, len(u) / 30)  # a few chains say little about the acceptance rate
     step = walker.step * np.exp(gain * (accepted.mean() - TARGET_ACCEPTANCE))
-    return moved, Walker(walker.evaluated + len(u), min(float(step), 1.5))
+    return moved, Walker(walker.evaluated + len(u), min(float(step), 1.0))
 
 
 def regrow(

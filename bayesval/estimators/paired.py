@@ -11,10 +11,9 @@ from copy import deepcopy
 import numpy as np
 from scipy.sparse.csgraph import connected_components
 
-from bayesval.estimators import crowd, learned, monte_carlo
+from bayesval.estimators import crowd, learned
 from bayesval.estimators.interface import Effort, Estimate, Target
 from bayesval.estimators.learned.pool import Pool, stakes
-from bayesval.estimators.thinning import thinned
 from bayesval.stats.arrays import Ints
 from bayesval.stats.mixture import Mixture
 
@@ -59,11 +58,11 @@ def estimate(targets: Sequence[Target], rollouts: int, rng: np.random.Generator)
 def _guided(targets: Sequence[Target], effort: Effort, rng: np.random.Generator) -> list[Estimate]:
     # One stream for all: like policies then get like surrogates, whose mistakes cancel too.
     (stream,) = rng.spawn(1)
-    guides = [_prepare(target, effort, deepcopy(stream)) for target in targets]
+    guides = [learned.prepare(target, effort, deepcopy(stream)) for target in targets]
     found: dict[int, Estimate] = {}
     for group in _groups(guides, rng):
         members = [targets[i] for i in group], [guides[i] for i in group]
-        found.update(zip(group, _conclude(*members, effort, rng), strict=True))
+        found.update(zip(group, learned.conclude(*members, effort, rng), strict=True))
     return [found[i] for i in range(len(targets))]
 
 
@@ -72,36 +71,10 @@ def _groups(guides: Sequence[learned.Guide], rng: np.random.Generator) -> list[I
     pool = Pool.draw(Mixture.blend([(1.0, guide.region.main) for guide in guides]), 8192, 512, rng)
     masses = np.zeros((len(guides), len(pool.u)))
     for mass, guide in zip(masses, guides, strict=True):
-        if _usable(guide):
+        if guide.usable:
             forecast = guide.surrogate.forecast(pool.u)
             mass += stakes(pool.log_weights, forecast) * forecast.chance
             mass /= mass.sum() or 1.0
     overlap = np.minimum(masses[:, None], masses).sum(axis=2)
     count, labels = connected_components(overlap >= ALIKE)
     return [np.flatnonzero(labels == label) for label in range(count)]
-
-
-def _usable(guide: learned.Guide) -> bool:
-    return bool(guide.evidence.failed.any() and not guide.evidence.failed.all())
-
-
-def _prepare(target: Target, effort: Effort, rng: np.random.Generator) -> learned.Guide:
-    most = min(1000 + 20 * target.dim, 4000)
-    return learned.learn(target, min(int(0.45 * effort.left(target)), most), rng)
-
-
-def _conclude(
-    targets: Sequence[Target],
-    guides: Sequence[learned.Guide],
-    effort: Effort,
-    rng: np.random.Generator,
-) -> list[Estimate]:
-    if not _usable(guides[0]):
-        return [monte_carlo.estimate(targets[0], effort, rng)]
-    stages = []
-    size = min(min(map(effort.left, targets)) // 3 + 1, 8192)
-    while (rollouts := min(size, *map(effort.left, targets))) > 0:
-        stages.append(learned.measure(targets, guides, rollouts, rng))
-    draws = learned.posterior(stages, rng)
-    samples = [thinned(learned.sample(stages, i), rng) for i in range(len(targets))]
-    return [Estimate(column, sample) for column, sample in zip(draws.T, samples, strict=True)]

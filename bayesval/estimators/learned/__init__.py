@@ -1,7 +1,18 @@
-"""The default estimator: learn a surrogate, then measure its mistakes on real rollouts."""
+"""The default estimator: learn a surrogate, then measure its mistakes on real rollouts.
 
-from bayesval.estimators.learned.learning import Guide, learn
-from bayesval.estimators.learned.measuring import measure, posterior, sample
-from bayesval.estimators.learned.plan import estimate, find_proposal
+`preparing` runs rounds of `learning`, each of which fits a `surrogate` and maps its failure
+`region`. `concluding` runs stages of `measuring` and turns them into a `posterior`.
+"""
 
-__all__ = ["Guide", "estimate", "find_proposal", "learn", "measure", "posterior", "sample"]
+import numpy as np
+
+from bayesval.estimators.interface import Effort, Estimate, Target
+from bayesval.estimators.learned.concluding import conclude
+from bayesval.estimators.learned.learning import Guide
+from bayesval.estimators.learned.preparing import find_proposal, prepare
+
+__all__ = ["Guide", "conclude", "estimate", "find_proposal", "prepare"]
+
+
+def estimate(target: Target, effort: Effort, rng: np.random.Generator) -> Estimate:
+    return conclude([target], [prepare(target, effort, rng)], effort, rng)[0]

@@ -12,8 +12,8 @@ from bayesval.stats.arrays import Flags, Floats
 MEMBERS = 2
 ITERATIONS = 60
 _LARGEST = 1e9
-_FLAG_ERROR = 0.25
-LEAST = 0.004
+_FLAG_ERROR = 0.4
+_TIGHTEST = 0.004
 
 
 @dataclass(frozen=True)
@@ -68,24 +68,20 @@ def fit_clause(
     sides = np.where(holds(closest, failed), -1.0, 1.0)
     bounds = _bounds(closest, sides)
     if flag := bool(bounds.all()):
-        steps, errors = sides[:, None], Errors(np.inf, _FLAG_ERROR * 2)
+        steps, errors = sides[:, None], Errors(np.inf, _FLAG_ERROR)
     near = max(float(np.median(np.abs(closest))), 0.3)
     trend = fit_trend(u, steps, 1 / np.hypot(1, steps.min(axis=1) / near))
     margins, held_out = np.arcsinh(closest), np.arcsinh(trend.held_out)
     if not flag and np.abs(held_out - margins).max() < EXACT:
         return ClauseModel(unit, trend, ())
 
-    trust = 1 / (max(errors.size / TRUST, LEAST) * np.hypot(1, margins / near))
-    columns = margins, trust, bounds, sides / max(errors.side / SHARP, LEAST)
+    trust = 1 / (max(errors.size / 1.2, _TIGHTEST) * np.hypot(1, margins / near))
+    columns = margins, trust, bounds, sides / max(errors.side / 2, _TIGHTEST)
     lesson = Lesson(inputs_of(u, held_out), *(column.astype(np.float32) for column in columns))
     starts = previous.networks if previous else ()
     starts = tuple(_with_missed_mode(network, lesson, rng) for network in starts)
-    starts = starts or tuple(Network.start(u.shape[1], rng) for _ in range(MEMBERS))
+    starts = starts or tuple(Network.start(u.shape[1], natural, rng) for natural in (True, False))
     return ClauseModel(unit, trend, tuple(net.trained(lesson, ITERATIONS) for net in starts))
-
-
-SHARP = 2
-TRUST = 1.2
 
 
 def _with_missed_mode(network: Network, lesson: Lesson, rng: np.random.Generator) -> Network:

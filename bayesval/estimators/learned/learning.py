@@ -1,21 +1,19 @@
 """Learning where a system fails: explore widely, then test the surrogate where it doubts."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
-from scipy.stats import qmc
+import scipy
 
 from bayesval.estimators.interface import Target
 from bayesval.estimators.learned.evidence import Evidence
 from bayesval.estimators.learned.pool import Pool, blended, choose, stakes
-from bayesval.estimators.learned.region import Region, map_region, polished
+from bayesval.estimators.learned.region import Region, map_region
 from bayesval.estimators.learned.surrogate import Surrogate, fit_surrogate
-from bayesval.stats.arrays import Floats
+from bayesval.stats.arrays import Flags, Floats
 from bayesval.stats.mixture import Mixture
 
-ROUNDS = 6
-EXPLORING = 0.25
+WIDEST = 3.2
 SCOUTING = 0.2
 
 
@@ -28,11 +26,21 @@ class Guide:
     region: Region
     surprises: Floats
     """The last round's failures at points that the surrogate had called safe."""
+    settled: int = 0
+    """How many rounds in a row the surrogate has predicted exactly."""
+    lost: bool = False
+    """The margin cannot be learned, but can be followed."""
+
+    @property
+    def usable(self) -> bool:
+        """Whether there is a boundary to measure along."""
+        failed = self.evidence.failed
+        return bool(failed.any() and not (failed.all() or self.lost or self.region.threshold))
 
     @property
     def scout_scale(self) -> float:
         """Wide enough that about one scout in twenty meets any mode as near as the known ones."""
-        return max(self.region.radius / 1.8, 1.5)
+        return float(np.clip(self.region.radius / 1.8, 1.5, 6))
 
     @property
     def proposal(self) -> Mixture:
@@ -42,62 +50,61 @@ class Guide:
         return Mixture.blend(parts)
 
 
-def learn(target: Target, rollouts: int, rng: np.random.Generator) -> Guide:
-    """Spend at most `rollouts` on a first guide."""
-    end = target.calls + rollouts
-    guide = explore(target, max(int(EXPLORING * rollouts), min(rollouts, 12)), rng)
-    return refine(target, guide, end - target.calls, ROUNDS, rng)
+def explore(target: Target, rollouts: int, rng: np.random.Generator) -> Evidence:
+    """Points at many scales, which meet modes that following the margin would miss."""
+    points = scipy.stats.qmc.LatinHypercube(target.dim, rng=rng).random(rollouts)
+    u = scipy.special.ndtri(points) * np.linspace(1, WIDEST, rollouts)[:, None]
+    return Evidence.of(u, target(u, "explore"))
 
 
-def explore(target: Target, rollouts: int, rng: np.random.Generator) -> Guide:
-    """Start from points at many scales, which meet modes that following the margin would miss."""
-    points = qmc.LatinHypercube(target.dim, rng=rng).random(rollouts)
-    u = special.ndtri(points) * np.linspace(1, 3.2, rollouts)[:, None]
-    evidence = Evidence.of(u, target(u, "explore"))
-    surrogate = fit_surrogate(evidence, None, rng)
-    return Guide(evidence, surrogate, map_region(surrogate, u[evidence.failed], rng), u[:0])
+def first_guide(evidence: Evidence, rng: np.random.Generator) -> Guide:
+    surrogate, failures = fit_surrogate(evidence, None, rng), evidence.u[evidence.failed]
+    return Guide(evidence, surrogate, map_region(surrogate, failures, rng), failures[:0])
 
 
-def refine(
-    target: Target, guide: Guide, rollouts: int, rounds: int, rng: np.random.Generator
-) -> Guide:
-    """Spend at most `rollouts` on improving a guide."""
-    end = target.calls + rollouts
-    for left in range(min(rounds, rollouts // 8), 0, -1):
-        u = _questions(guide, (end - target.calls) // left, rng)
-        guide = updated(guide, Evidence.of(u, target(u, "learn")), rng)
-    return replace(guide, region=polished(guide.region, guide.surrogate, rng))
+def taught(target: Target, guide: Guide, rollouts: int, rng: np.random.Generator) -> Guide:
+    """One round: simulate near surprises, far and wide, and along the boundary; then refit."""
+    follow_ups = _follow_ups(guide.surprises, rollouts // 4, rng)
+    scouts = _scouts(guide, int((0.9 if guide.settled else SCOUTING) * rollouts), rng)
+    boundary = _boundary(guide, rollouts - len(follow_ups) - len(scouts), rng)
+    u = np.vstack([follow_ups, scouts, boundary])
+    return updated(guide, Evidence.of(u, target(u, "learn")), rng)
 
 
 def updated(guide: Guide, fresh: Evidence, rng: np.random.Generator) -> Guide:
-    checked = guide.surrogate.checked(fresh)
-    surprising = fresh.failed & (checked.forecast(fresh.u).chance < 1e-3)
-    evidence = guide.evidence + fresh
+    checked, evidence = guide.surrogate.checked(fresh), guide.evidence + fresh
+    surprises = fresh.u[surprising(checked, fresh)]
+    if checked.is_exact_on(fresh):
+        region = guide.region if guide.settled else map_region(checked, guide.region.roamers, rng)
+        return Guide(evidence, checked, region, surprises, guide.settled + 1)
     surrogate = fit_surrogate(evidence, checked, rng)
     seeds = np.vstack([guide.region.roamers[::2], fresh.u[fresh.failed]])
-    return Guide(evidence, surrogate, map_region(surrogate, seeds, rng), fresh.u[surprising])
+    return Guide(evidence, surrogate, map_region(surrogate, seeds, rng), surprises)
 
 
-def _questions(guide: Guide, count: int, rng: np.random.Generator) -> Floats:
-    """The next points to simulate: near surprises, far and wide, and along the boundary."""
-    surprises, dim = guide.surprises, guide.evidence.u.shape[1]
-    follow_ups = rng.integers(len(surprises) or 1, size=min(4 * len(surprises), count // 4))
-    inward = surprises[follow_ups] * rng.uniform(0.5, 1, (len(follow_ups), 1))
-    inward += 0.5 * rng.standard_normal(inward.shape)
-    scouts = _scouts(guide, int(SCOUTING * count), rng)
+def surprising(surrogate: Surrogate, fresh: Evidence) -> Flags:
+    return fresh.failed & (surrogate.forecast(fresh.u).chance < 1e-4)
 
-    count -= len(inward) + len(scouts)
+
+def _follow_ups(surprises: Floats, most: int, rng: np.random.Generator) -> Floats:
+    """Between each surprise and the origin, where the likelier part of its mode would be."""
+    u = np.repeat(surprises, 4, axis=0)[rng.permutation(4 * len(surprises))[:most]]
+    return u * rng.uniform(0.5, 1, (len(u), 1)) + 0.5 * rng.standard_normal(u.shape)
+
+
+def _boundary(guide: Guide, count: int, rng: np.random.Generator) -> Floats:
     region = guide.region
     proposal = Mixture.blend([(0.6, region.main), (0.4, region.outposts)])
     pool = Pool.draw(proposal, 4096, 4 * count, rng)
     forecast = guide.surrogate.forecast(pool.u, region.threshold)
     doubt = forecast.wary_doubt**1.5
     scores = blended((0.7, stakes(pool.log_weights, forecast) * doubt), (0.3, doubt))
-    return np.vstack([inward, scouts, pool.u[choose(scores, count, rng)[0]]]).reshape(-1, dim)
+    return pool.u[choose(scores, count, rng)[0]]
 
 
 def _scouts(guide: Guide, count: int, rng: np.random.Generator) -> Floats:
     """Far points that the surrogate calls safe; a failure among them is news."""
-    scales = guide.scout_scale * rng.uniform(0.8, 1.5, (4 * count, 1))
-    u = scales * rng.standard_normal((4 * count, guide.evidence.u.shape[1]))
+    usual = guide.scout_scale if guide.evidence.failed.any() else WIDEST
+    scales = usual * rng.uniform(0.7, 1.5, (4 * count + 1, 1))
+    u = scales * rng.standard_normal((len(scales), guide.evidence.u.shape[1]))
     return u[np.argsort(guide.surrogate.margin(u) <= 0, kind="stable")[:count]]

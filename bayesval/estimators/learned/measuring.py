@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayesval.estimators.interface import POSTERIOR_DRAWS, Sample, Target
+from bayesval.estimators.interface import Sample, Target
 from bayesval.estimators.learned.evidence import Evidence
 from bayesval.estimators.learned.learning import Guide
 from bayesval.estimators.learned.pool import REPLICATES, Pool, blended, choose, stakes
@@ -19,7 +19,6 @@ from bayesval.stats.mixture import Mixture
 
 POOL_PER_ROLLOUT = 100
 LARGEST_POOL = 2**16
-_EXACT_TERMS = 100
 
 
 @dataclass(frozen=True)
@@ -74,57 +73,14 @@ def measure(
     )
 
 
-def posterior(stages: Sequence[Stage], rng: np.random.Generator) -> Floats:
-    """Draws (draws, policies) of the risk, by a Bayesian bootstrap of both sums."""
-    shares = _shares(stages)
-    by_rollout = np.repeat(shares, [len(stage) for stage in stages])[:, None]
-    real = by_rollout * np.vstack([stage.real for stage in stages])
-    expected = by_rollout * np.hstack([stage.expected for stage in stages])
-    # A forecast that overstates the risk on one side would add variance, so it is scaled to fit.
-    fit = (expected * real).sum(axis=1) / ((expected**2).sum(axis=1) + 1e-300)
-    belief = np.minimum(fit, 1.0)[:, None]
-    corrections = real - (belief * expected).sum(axis=0)
-    forecasts = (belief * np.hstack([stage.forecasts for stage in stages])).sum(axis=0)
-    forecast_shares = np.repeat(shares, REPLICATES) / REPLICATES
-    forecast = forecast_shares @ forecasts
-    estimate = forecast + corrections.sum(axis=0)
-
-    count = len(forecasts)
-    scatter = forecast_shares[:, None] * (forecasts - forecast) * np.sqrt(count / (count - 1))
-    student = np.sqrt((count - 1) / rng.chisquare(count - 1, (POSTERIOR_DRAWS, 1)))
-    errors = student * _normal_sum(scatter, rng)
-
-    influence = (np.abs(corrections) / np.abs(corrections).max(axis=0, initial=1e-300)).max(axis=1)
-    heavy, light = np.split(corrections[np.argsort(-influence)], [_EXACT_TERMS])
-    errors += (rng.standard_exponential((POSTERIOR_DRAWS, len(heavy))) - 1) @ heavy
-    errors += _normal_sum(light, rng)
-
-    # The prior: one more mistake each way, as large as any seen.
-    unseen = np.max([s * stage.unseen for s, stage in zip(shares, stages, strict=True)], axis=0)
-    for side in 1, -1:
-        size = np.maximum((side * corrections).max(axis=0), unseen)
-        errors += side * size * (rng.standard_exponential(errors.shape) - 1)
-
-    errors -= errors.mean(axis=0)
-    estimate = np.maximum(estimate, unseen + 1e-300)
-    relative = errors / estimate
-    return np.minimum(estimate * np.where(relative < 0, np.exp(relative), 1 + relative), 1.0)
-
-
 def sample(stages: Sequence[Stage], policy: int) -> Sample:
     """All of one policy's rollouts, weighted as one sample."""
     parts = [stage.samples[policy] for stage in stages]
-    weighted = zip(parts, np.log(_shares(stages)), strict=True)
+    weighted = zip(parts, np.log(shares_of(stages)), strict=True)
     return Sample.concatenate([replace(p, log_weights=p.log_weights + s) for p, s in weighted])
 
 
-def _shares(stages: Sequence[Stage]) -> Floats:
+def shares_of(stages: Sequence[Stage]) -> Floats:
     sizes = np.array([len(stage) for stage in stages])
     shares: Floats = sizes / sizes.sum()
     return shares
-
-
-def _normal_sum(terms: Floats, rng: np.random.Generator) -> Floats:
-    """Draws of Σ Zᵢ termsᵢ, with each Z a standard normal."""
-    root = np.linalg.qr(terms, mode="r")
-    return rng.standard_normal((POSTERIOR_DRAWS, len(root))) @ root

@@ -5,11 +5,11 @@ plus soft steps, plus two soft maxima of planes. One maximum is subtracted, as a
 whichever way comes first. The other is added, for failures that need several things at once.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize
+import scipy
 
 from bayesval.stats.arrays import Floats
 
@@ -41,6 +41,7 @@ class _Pass(NamedTuple):
     hidden: Floats
     ways: Floats
     needs: Floats
+    gain: Floats | float
 
 
 def inputs_of(u: Floats, trend: Floats) -> Floats:
@@ -56,24 +57,28 @@ class Network:
     """(units, inputs); unit 0 is the linear part."""
     second: Floats
     """(bends + steps,)"""
+    natural: bool
+    """Whether the units model the margin itself, where planes stay flat, or else its asinh."""
 
     @classmethod
-    def start(cls, dim: int, rng: np.random.Generator) -> "Network":
+    def start(cls, dim: int, natural: bool, rng: np.random.Generator) -> "Network":
         first = rng.standard_normal((_NEEDS.stop, 2 + dim)) * 0.7 / np.sqrt(dim)
         first[:, :2] = 0.5 * rng.standard_normal((_NEEDS.stop, 2))
         first[0] = 0
         first[_STEPS] *= 2
-        first[_WAYS.start :] *= INIT
+        first[_WAYS.start :] *= 0.4 if natural else 0.1
         second = 0.02 * rng.standard_normal(BENDS + STEPS)
-        return cls(first.astype(np.float32), second.astype(np.float32))
+        return cls(first.astype(np.float32), second.astype(np.float32), natural)
 
     def __call__(self, inputs: Floats) -> Floats:
         return self._forward(inputs).output
 
     def gradient(self, inputs: Floats) -> tuple[Floats, Floats]:
         """The output's slope in the trend (n,), and in u with the trend held still (n, dim)."""
-        slopes = self._slopes(self._forward(inputs)).T @ self.first
-        return 1 + slopes[:, 1], slopes[:, 2:] / 2
+        state = self._forward(inputs)
+        slopes = self._slopes(state).T @ self.first
+        direct = state.gain * np.cosh(inputs[1]) if self.natural else 1
+        return direct + slopes[:, 1], slopes[:, 2:] / 2
 
     def with_mode(self, inputs: Floats, failure: Floats) -> "Network":
         """Turn the least used plane into a failure mode that holds the column `failure`.
@@ -87,7 +92,7 @@ class Network:
         plane[0] -= 0.8 * drop / failure[0]
         plane[2:] += drop * u / (u @ u)
         first[_WAYS][spare] = plane
-        return Network(first, self.second)
+        return replace(self, first=first)
 
     def trained(self, lesson: Lesson, iterations: int) -> "Network":
         """Continue from these parameters, by L-BFGS on the loss plus a prior."""
@@ -97,13 +102,15 @@ class Network:
         near = np.abs(lesson.sides) / (1 + (lesson.sides * state.output) ** 2 / 4)
         stiffness = np.hypot(lesson.trust, near / 2)
         across = _whitener(lesson.inputs * stiffness)
-        within = _whitener(self._slopes(state) * stiffness / np.linalg.norm(stiffness), DAMP)
-        outward = _whitener(state.hidden * stiffness)
+        within = _whitener(
+            self._slopes(state) * stiffness / np.linalg.norm(stiffness), damping=0.01
+        )
+        outward = _whitener(state.hidden * state.gain * stiffness)
 
         def moved(step: Floats) -> "Network":
             first, second = np.split(step.astype(np.float32), [self.first.size])
             first = within @ first.reshape(self.first.shape) @ across
-            return Network(self.first + first, self.second + outward @ second)
+            return Network(self.first + first, self.second + outward @ second, self.natural)
 
         def objective(step: Floats) -> tuple[float, Floats]:
             loss, slope = moved(step)._objective(lesson)
@@ -111,16 +118,21 @@ class Network:
             return loss, np.concatenate(gradient, dtype=float)
 
         start = np.zeros(self.first.size + self.second.size)
-        options = {"maxiter": iterations, "maxfun": 2 * iterations, "ftol": FTOL, "maxcor": 8}
-        fit = optimize.minimize(objective, start, jac=True, method="L-BFGS-B", options=options)
+        options = {"maxiter": iterations, "maxfun": 2 * iterations, "ftol": 1e-5, "maxcor": 8}
+        fit = scipy.optimize.minimize(
+            objective, start, jac=True, method="L-BFGS-B", options=options
+        )
         return moved(fit.x)
 
     def _forward(self, inputs: Floats) -> _Pass:
         sums = self.first @ inputs
         hidden = np.concatenate([np.sqrt(1 + sums[_BENDS] ** 2), np.tanh(sums[_STEPS])])
         (way, ways), (need, needs) = _soft_maximum(sums[_WAYS]), _soft_maximum(sums[_NEEDS])
-        output = inputs[1] + sums[0] + self.second @ hidden - way + need
-        return _Pass(output, sums, hidden, ways, needs)
+        change = sums[0] + self.second @ hidden - way + need
+        if not self.natural:
+            return _Pass(inputs[1] + change, sums, hidden, ways, needs, 1.0)
+        margin = np.sinh(inputs[1]) + change
+        return _Pass(np.arcsinh(margin), sums, hidden, ways, needs, 1 / np.hypot(1, margin))
 
     def _slopes(self, state: _Pass) -> Floats:
         """The output's slope in each unit's sum."""
@@ -129,7 +141,7 @@ class Network:
         slopes[_BENDS] = self.second[:BENDS, None] * state.sums[_BENDS] / state.hidden[:BENDS]
         slopes[_STEPS] = self.second[BENDS:, None] * (1 - state.hidden[BENDS:] ** 2)
         slopes[_WAYS], slopes[_NEEDS] = -state.ways, state.needs
-        return slopes
+        return slopes * state.gain
 
     def _objective(self, lesson: Lesson) -> tuple[float, "Network"]:
         state = self._forward(lesson.inputs)
@@ -138,11 +150,13 @@ class Network:
         # The prior grows with the size of each input's weights, not its square, so that inputs
         # that do not matter drop out.
         sizes = np.sqrt((self.first**2).sum(axis=0) + 1e-3)
-        penalty = np.full_like(sizes, PRIOR * np.sqrt(len(sizes)))
+        penalty = np.full_like(sizes, np.sqrt(len(sizes)))
         penalty[:2] = 0.2
         prior = penalty @ sizes + self.second @ self.second / 2
         first = self._slopes(state) @ (lesson.inputs * slope).T + self.first * (penalty / sizes)
-        return loss + float(prior), Network(first, state.hidden @ slope + self.second)
+        return loss + float(prior), Network(
+            first, state.hidden @ (state.gain * slope) + self.second, self.natural
+        )
 
 
 def _soft_maximum(planes: Floats) -> tuple[Floats, Floats]:
@@ -153,17 +167,10 @@ def _soft_maximum(planes: Floats) -> tuple[Floats, Floats]:
     return highest + _SOFTNESS * np.log(total / len(planes)), shares / total
 
 
-INIT=0.1
-PRIOR = 1.0
-DAMP=0.01
-FTOL=1e-5
-RIDGE=0.03
-
-
 def _whitener(rows: Floats, damping: float | None = None) -> Floats:
     """The inverse square root of the rows' damped second moments."""
     moments = rows.astype(float) @ rows.T
-    damping = damping or 10 + RIDGE * np.trace(moments) / len(rows)
+    damping = damping or 10 + 0.03 * np.trace(moments) / len(rows)
     strengths, axes = np.linalg.eigh(moments)
     whitener: Floats = (axes / np.sqrt(strengths + damping)) @ axes.T
     return whitener.astype(np.float32)
@@ -177,5 +184,7 @@ def _loss(output: Floats, lesson: Lesson) -> tuple[float, Floats]:
     wrong = -lesson.sides * output
     odds = np.exp(-np.minimum(np.abs(wrong), 30))
     losses = _OUTLIER / 2 * np.log(growth) + np.maximum(wrong, 0) + np.log1p(odds)
-    slopes = lesson.trust * errors / growth - lesson.sides * np.where(wrong > 0, 1, odds) / (1 + odds)
+    slopes = lesson.trust * errors / growth - lesson.sides * np.where(wrong > 0, 1, odds) / (
+        1 + odds
+    )
     return float(losses.sum(dtype=float)), slopes

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.stats import qmc
+import scipy
 
 from bayesval.estimators.learned.surrogate import Forecast
 from bayesval.stats.arrays import Floats, Ints
@@ -26,7 +26,7 @@ class Pool:
         """About `size` points; fewer where many inputs make them costly, but at least `least`."""
         size = max(min(size, _MOST_NUMBERS // proposal.dim), least)
         power = int(np.ceil(np.log2(size / REPLICATES)))
-        sets = (qmc.Sobol(1 + proposal.rank, rng=rng) for _ in range(REPLICATES))
+        sets = (scipy.stats.qmc.Sobol(1 + proposal.rank, rng=rng) for _ in range(REPLICATES))
         u = proposal.transform(np.vstack([s.random_base2(power) for s in sets]), rng)
         return cls(u, proposal.log_weights(u) - np.log(len(u)))
 

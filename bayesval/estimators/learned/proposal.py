@@ -23,7 +23,10 @@ def proposals(
     fitted = Mixture.fit(u, weights, rng, most=12)
     if u.shape[1] <= FEW_INPUTS:
         return [fitted]
-    return [fitted, _tangents(surrogate, u[resample(np.log(weights), min(len(u) // 6 + 30, 500), rng)])]
+    return [
+        fitted,
+        _tangents(surrogate, u[resample(np.log(weights), min(len(u) // 6 + 30, 500), rng)]),
+    ]
 
 
 def blend_of(mixtures: list[Mixture]) -> Mixture:

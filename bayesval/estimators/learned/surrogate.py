@@ -7,14 +7,15 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property, reduce
 
 import numpy as np
-from scipy import fft, special
+import scipy
 
 from bayesval.estimators.learned.clause import ClauseModel, fit_clause, holds
 from bayesval.estimators.learned.evidence import Evidence
-from bayesval.estimators.learned.fuzz import Errors, Fuzz
+from bayesval.estimators.learned.fuzz import EXACT, Errors, Fuzz
 from bayesval.stats.arrays import Floats
 from bayesval.stats.margins import Margins
 
+MOST_WAVES = 24
 _BLOCK = 2048
 
 
@@ -26,7 +27,7 @@ class Forecast:
     @cached_property
     def chance(self) -> Floats:
         """Of failure."""
-        chance: Floats = special.ndtr(-np.clip(self.scores, -9, 9)).mean(axis=0)
+        chance: Floats = scipy.special.ndtr(-np.clip(self.scores, -9, 9)).mean(axis=0)
         return chance
 
     @property
@@ -90,6 +91,20 @@ class Surrogate:
         fuzz = self.fuzz.updated(x, self._combined(predicted), self._combined(real), whole.failed)
         return replace(self, errors=errors, fuzz=fuzz)
 
+    def is_exact_on(self, fresh: Evidence) -> bool:
+        x, margins = _features(fresh.u), _with_breakage(fresh)
+        return not fresh.broken.any() and all(
+            np.allclose(clause(x), clause.observed(margins.clauses[key]), rtol=0, atol=EXACT)
+            for key, clause in self.clauses.items()
+        )
+
+    def error_over_spread(self, typical: Evidence) -> float:
+        """Its last error over how much `typical` margins vary; above one, it has learned nothing."""
+        whole = _with_breakage(typical[~typical.broken])
+        real = {key: clause.observed(whole.clauses[key]) for key, clause in self.clauses.items()}
+        spread = np.std(self._combined(real)) if len(whole) else 0.0
+        return float(self.fuzz.size / spread) if spread else 0.0
+
     def _combined(self, margins: dict[int, Floats]) -> Floats:
         by_term = (reduce(np.maximum, (margins[key] for key in term)) for term in self.terms)
         return reduce(np.minimum, by_term)
@@ -127,11 +142,7 @@ def _features(u: Floats) -> Floats:
 @cache
 def _slow_waves(dim: int) -> Floats:
     count = min(dim // 4, MOST_WAVES) if dim > 20 else 0
-    return np.asarray(WAVE * fft.idct(np.eye(count, dim), norm="ortho"), np.float32)
-
-
-MOST_WAVES = 24
-WAVE = 2
+    return np.asarray(2 * scipy.fft.idct(np.eye(count, dim), norm="ortho"), np.float32)
 
 
 def _with_breakage(evidence: Evidence) -> Margins:

@@ -39,7 +39,9 @@ class Basis(NamedTuple):
         x, dim = u / 3, u.shape[1]
         powers, products = np.split(coefficients[:, 1:], [self.degree * dim], axis=1)
         by_power = np.split(powers, self.degree, axis=1)
-        slopes: Floats = np.sum([(k + 1) * c * (x / 2) ** k for k, c in enumerate(by_power)], axis=0)
+        slopes: Floats = np.sum(
+            [(k + 1) * c * (x / 2) ** k for k, c in enumerate(by_power)], axis=0
+        )
         pairs = np.zeros((len(u), len(self.crossed), len(self.crossed)))
         pairs[:, *np.triu_indices(len(self.crossed), 1)] = products / 2
         slopes[:, self.crossed] += np.matvec(pairs + pairs.mT, x[:, self.crossed])

@@ -1,0 +1,91 @@
+"""The posterior of the corrected forecast: a Bayesian bootstrap, with a prior for unseen mistakes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayesval.estimators.interface import POSTERIOR_DRAWS
+from bayesval.estimators.learned.measuring import Stage, shares_of
+from bayesval.estimators.learned.pool import REPLICATES
+from bayesval.stats.arrays import Floats
+from bayesval.stats.findings import Finding, Severity
+
+FEWEST_FAILURES = 5
+_EXACT_TERMS = 100
+_SHARED_PRIOR = 0.8
+
+
+@dataclass(frozen=True)
+class Tally:
+    """All stages together. Arrays end in an axis over policies."""
+
+    estimate: Floats
+    scatter: Floats
+    """Each replicate of the pool's share in the error of the forecast."""
+    corrections: Floats
+    unseen: Floats
+    failures: Floats
+
+    @classmethod
+    def of(cls, stages: Sequence[Stage]) -> "Tally":
+        shares = shares_of(stages)[:, None]
+        by_rollout = np.repeat(shares, [len(stage) for stage in stages], axis=0)
+        real = by_rollout * np.vstack([stage.real for stage in stages])
+        expected = by_rollout * np.hstack([stage.expected for stage in stages])
+        # A forecast that overstates the risk on one side would add variance, so it is scaled down.
+        fit = (expected * real).sum(axis=1) / ((expected**2).sum(axis=1) + 1e-300)
+        belief = np.minimum(fit, 1.0)[:, None]
+        corrections = real - (belief * expected).sum(axis=0)
+
+        forecasts = (belief * np.hstack([stage.forecasts for stage in stages])).sum(axis=0)
+        by_replicate = np.repeat(shares, REPLICATES, axis=0) / REPLICATES
+        forecast, count = (by_replicate * forecasts).sum(axis=0), len(forecasts)
+        scatter = by_replicate * (forecasts - forecast) * np.sqrt(count / (count - 1))
+        unseen = (shares * np.array([stage.unseen for stage in stages])).max(axis=0)
+        estimate = np.maximum(forecast + corrections.sum(axis=0), unseen + 1e-300)
+        return cls(estimate, scatter, corrections, unseen, (real > 0).sum(axis=0))
+
+    @property
+    def effective_failures(self) -> Floats:
+        """The failure ESS of plain importance sampling with the same error; at most the count."""
+        variance = (self.corrections**2).sum(axis=0) + (self.scatter**2).sum(axis=0)
+        return np.minimum(self.estimate**2 / (variance + 1e-300), self.failures)
+
+    def draws(self, rng: np.random.Generator) -> Floats:
+        """(draws, policies), paired. Their mean is the estimate, unless it is very uncertain."""
+        freedom = len(self.scatter) - 1
+        student = np.sqrt(freedom / rng.chisquare(freedom, (POSTERIOR_DRAWS, 1)))
+        errors = student * _normal_sum(self.scatter, rng)
+
+        order = np.argsort(-np.abs(self.corrections / self.estimate).max(axis=1))
+        heavy, light = np.split(self.corrections[order], [_EXACT_TERMS])
+        errors += rng.standard_exponential((POSTERIOR_DRAWS, len(heavy))) @ heavy
+        errors += _normal_sum(light, rng)
+
+        # The prior: one more mistake each way, as large as any seen, and mostly common to policies.
+        for side in 1, -1:
+            size = np.maximum((side * self.corrections).max(axis=0), self.unseen)
+            shared = rng.gamma(_SHARED_PRIOR, size=(POSTERIOR_DRAWS, 1))
+            errors += side * size * (shared + rng.gamma(1 - _SHARED_PRIOR, size=errors.shape))
+
+        relative = (errors - errors.mean(axis=0)) / self.estimate
+        relative *= np.where(self.effective_failures < FEWEST_FAILURES, 2.0, 1.0)
+        factors = np.where(relative < 0, np.exp(np.minimum(relative, 0)), 1 + relative)
+        return np.minimum(self.estimate * factors, 1.0)
+
+    def findings(self, policy: int) -> tuple[Finding, ...]:
+        count = float(self.effective_failures[policy])
+        if count >= FEWEST_FAILURES:
+            return ()
+        message = (
+            f"The estimate rests on {count:.1f} effective failures, so its interval is widened."
+        )
+        remedy = "Raise the budget, or return the metric at every step."
+        return (Finding("failure_ess", Severity.CRITICAL, message, remedy, count, FEWEST_FAILURES),)
+
+
+def _normal_sum(terms: Floats, rng: np.random.Generator) -> Floats:
+    """Draws of Σ Zᵢ termsᵢ, with each Z a standard normal."""
+    root = np.linalg.qr(terms, mode="r")
+    return rng.standard_normal((POSTERIOR_DRAWS, len(root))) @ root

@@ -1,0 +1,89 @@
+"""The first half of the default estimator: how many rounds of learning, and when to give up."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayesval.estimators.interface import Effort, Target
+from bayesval.estimators.learned.evidence import Evidence
+from bayesval.estimators.learned.learning import Guide, explore, first_guide, taught
+from bayesval.estimators.learned.region import polished
+from bayesval.stats.mixture import Mixture
+
+LEARNING = 0.45
+EXPLORING = 0.25
+ROUNDS = 6
+SMALLEST_ROUND = 8
+LONGEST_SEARCH = 20_000
+MANY_INPUTS = 20
+FEWEST_FOR_CHAINS = 3000
+
+
+def most_worth_learning(dim: int) -> int:
+    return min(1000 + 20 * dim, 4000)
+
+
+def prepare(target: Target, effort: Effort, rng: np.random.Generator) -> Guide:
+    """Learn with up to `LEARNING` of the budget; with less if that may reach the precision."""
+    allowed = int(LEARNING * effort.left(target))
+    rollouts = min(allowed, most_worth_learning(target.dim))
+    if effort.precision is not None:
+        rollouts = min(rollouts, 400 + 15 * target.dim)
+    end = target.calls + allowed
+    chains = target.dim > MANY_INPUTS and effort.left(target) - rollouts >= FEWEST_FOR_CHAINS
+    guide = learn(target, rollouts, rng, may_give_up=chains)
+    if guide.lost or guide.evidence.failed.any():
+        return guide
+    found = _search(target, min(end - target.calls, LONGEST_SEARCH), rollouts, rng)
+    if found is None:
+        return guide
+    guide = replace(first_guide(guide.evidence + found, rng), surprises=found.u)
+    return refined(target, guide, min(rollouts, effort.left(target) // 3), rng)
+
+
+def learn(
+    target: Target, rollouts: int, rng: np.random.Generator, *, may_give_up: bool = False
+) -> Guide:
+    """Spend at most `rollouts` on a guide."""
+    first = explore(target, max(int(EXPLORING * rollouts), min(rollouts, 12)), rng)
+    guide, left = first_guide(first, rng), rollouts - len(first)
+    if not may_give_up:
+        return refined(target, guide, left, rng)
+    errors, size = [], left // (2 * ROUNDS)
+    for _ in range(3):
+        guide = taught(target, guide, size, rng)
+        errors.append(guide.surrogate.error_over_spread(first[: len(first) // 5]))
+    if min(errors) > 0.75 and _repeatable(target, first):
+        return replace(guide, lost=True)
+    return refined(target, guide, left - 3 * size - 4, rng)
+
+
+def refined(target: Target, guide: Guide, rollouts: int, rng: np.random.Generator) -> Guide:
+    """Spend at most `rollouts` on improving a guide, and make it ready to measure with."""
+    end = target.calls + rollouts
+    for rounds_left in range(min(ROUNDS, rollouts // SMALLEST_ROUND), 0, -1):
+        if guide.settled < 3:
+            guide = taught(target, guide, (end - target.calls) // rounds_left, rng)
+    return replace(guide, region=polished(guide.region, guide.surrogate, rng))
+
+
+def find_proposal(target: Target, rollouts: int, rng: np.random.Generator) -> Mixture | None:
+    """A proposal that covers the failures, scouts included; None if no failure was found."""
+    guide = learn(target, min(rollouts, most_worth_learning(target.dim)), rng)
+    return guide.proposal if guide.evidence.failed.any() else None
+
+
+def _search(target: Target, rollouts: int, batch: int, rng: np.random.Generator) -> Evidence | None:
+    """The first failures that blind exploring meets, where the margin led to none."""
+    for done in range(0, rollouts, batch):
+        tried = explore(target, min(batch, rollouts - done), rng)
+        if tried.failed.any():
+            return tried[tried.failed]
+    return None
+
+
+def _repeatable(target: Target, evidence: Evidence) -> bool:
+    """Whether chains can follow the margin: it varies with the inputs, and with nothing else."""
+    margins = evidence.margins.overall()
+    again = target(evidence.u[:4], "repeat").margins.overall()
+    return len(np.unique(margins)) > len(margins) / 2 and np.allclose(again, margins[:4])
