@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, special
 
+from bayesval.errors import CoverageError
 from bayesval.present import numbers
 from bayesval.problem.space import Phi
 from bayesval.stats import tails
@@ -34,40 +35,42 @@ class Coverage:
     stored: Phi
     failed: Flags
 
-    def mismatch(self) -> str | None:
-        """Why no weights could turn the one environment into the other, if that is so."""
+    def check_support(self) -> None:
+        """Raise if no weights could turn the one environment into the other."""
         for name in self._changed():
             if tails.atoms(self.old[name]) != tails.atoms(self.new[name]):
-                return f"its {name!r} has point masses that differ from the run's"
+                raise CoverageError(f"its {name!r} has point masses that differ from the run's")
             for old, new, stored in zip(*self._columns(name), strict=True):
                 if (value := _outside_support(old, new, stored)) is not None:
-                    return (
+                    raise CoverageError(
                         f"its {name!r} has a wider support: it takes values, such as {value:.4g}, "
                         "that the run did not"
                     )
-        return None
 
-    def blind_spot(self, failure_weights: Floats, old_risk: float) -> str | None:
-        """The worst unvisited tail, if together they matter. Weights are the new environment's."""
+    def unaccounted(self, failure_weights: Floats, old_risk: float) -> float:
+        """The probability of the heavier tails that is neither seen to be safe nor counted.
+
+        The weights are the new environment's. Raises if it is too much beside the risk.
+        """
         risk = float(failure_weights.sum())
         gain = HEAVIER * max(1.0, risk / old_risk)
         spots = [(0.0, "")]
         for name, old, new, stored in self._views():
+            # The probability of a joint tail is known only roughly.
+            weights = failure_weights * (1 if name else 2)
             for sign, side in (1, "above"), (-1, "below"):
                 turned = np.sort(sign * old), np.sort(sign * new), sign * stored
-                # The probability of a joint tail is known only roughly.
-                weights = failure_weights * (1 if name else 2)
                 mass, edge = _hidden(*turned, self.failed, weights, gain)
                 where = f"{name!r} {side} {sign * edge:.3g}" if name else "a joint extreme"
                 spots.append((mass, where))
-        if sum(mass for mass, _ in spots) <= MOST_HIDDEN * risk:
-            return None
-        mass, where = max(spots)
-        return (
-            f"it gives {where} a probability of about {numbers.probability(mass, 1)}, and too few "
-            f"rollouts went there to rule out failures, beside the {numbers.probability(risk, 1)} "
-            "that they show"
-        )
+        if (total := sum(mass for mass, _ in spots)) > MOST_HIDDEN * risk:
+            mass, where = max(spots)
+            raise CoverageError(
+                f"it gives {where} a probability of about {numbers.probability(mass, 1)}, and too "
+                "few rollouts went there to rule out failures, beside the risk of "
+                f"{numbers.probability(risk, 1)} that they show"
+            )
+        return total
 
     def _changed(self) -> list[str]:
         return [name for name in self.old if not np.array_equal(self.old[name], self.new[name])]
@@ -116,8 +119,7 @@ def _hidden(
     if not suspect.any():
         return 0.0, 0.0
     edge, chance = new[suspect][0], chances[suspect][0]
-    beyond = weights[stored[failed] >= edge]
-    explained = beyond.sum() + 2 * np.sqrt(beyond @ beyond)
+    explained = weights[stored[failed] >= edge].sum()
     return max(float(chance - explained), 0.0), float(edge)
 
 
@@ -135,6 +137,7 @@ def _outside_support(old: Array, new: Array, stored: Array) -> float | None:
     over = (high - near_high <= 1e-3 * width) & (new > high + 2e-3 * width)
     after = np.searchsorted(known, new).clip(1, max(len(known) - 1, 1))
     distance = np.minimum(abs(new - known[after - 1]), abs(new - known[after % len(known)]))
-    inside = (new > low) & (new < high) if few else (new > body_low) & (new < body_high)
+    first, last = (near_low, near_high) if few else (body_low, body_high)
+    inside = (new > first) & (new < last)
     strays = new[under | over | (inside & (distance > (0.5 if few else 0.05 * width)))]
     return float(np.median(strays[strays <= np.median(strays)])) if strays.size else None

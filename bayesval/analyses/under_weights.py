@@ -37,8 +37,7 @@ def reweighted(
     stored = {name: np.concatenate([phi[name], extremes[name]]) for name in extremes}
     failed = np.pad(sample.failed, (0, len(next(iter(extremes.values())))))
     coverage = Coverage(old_tails, new_tails, stored, failed)
-    if reason := coverage.mismatch():
-        raise CoverageError(reason)
+    coverage.check_support()
     _check_derived(phi, [name for name in derived_names(risk) if name not in ignore], space)
 
     before = np.exp(sample.log_weights[rows])
@@ -54,12 +53,13 @@ def reweighted(
     if before[~np.isfinite(old_density[rows])].sum() > 1e-3 * before.sum():
         raise CoverageError("the failures lie on a bound where the density is infinite or zero")
     ess = _check_weights(before, after)
-    if reason := coverage.blind_spot(after, float(before.sum())):
-        raise CoverageError(reason)
+    hidden = coverage.unaccounted(after, float(before.sum()))
 
     draws = _base_draws(risk, before, rng)
     draws = draws * _ratio_draws(before, after, float(np.log(draws).var()), len(draws), rng)
     draws *= np.resize(rng.permutation(per_draw), len(draws)) / after.sum()
+    # An unvisited tail is most likely all safe or all failure. Its stated probability is rough.
+    draws += 1.5 * hidden * rng.beta(0.3, 0.7, len(draws))
     return np.clip(draws, np.finfo(float).tiny, 1.0), ess
 
 

@@ -126,6 +126,13 @@ def test_narrower_supports_and_other_shares_match_the_closed_form():
     assert_matches(risk.under(environment(0.5, 0.5)), 0.5 * 0.4)
 
 
+def test_a_count_with_a_higher_rate_matches_the_closed_form():
+    risk = run(built(lambda: pm.Poisson("n", 30)), "n > 50")
+    assert_matches(risk.under(built(lambda: pm.Poisson("n", 33))), stats.poisson.sf(50, 33))
+    risk = run(built(lambda: pm.Poisson("n", 8)), "n > 18")
+    assert_matches(risk.under(built(lambda: pm.Poisson("n", 9))), stats.poisson.sf(18, 9))
+
+
 def test_changed_data_needs_the_word_that_the_simulator_ignores_it():
     with pm.Model() as model:
         pm.Normal("x", pm.Data("mean", 0.0))
