@@ -135,7 +135,7 @@ def _scatter(op: Any, x: Array, y: Array, *indices: Array) -> Array:
     if op.set_instead_of_inc:
         result[:, positions] = y
     else:
-        np.add.at(result, (slice(None), positions), y)
+        np.add.at(result.T, positions, np.moveaxis(y, 0, -1))
     return result.reshape(rows, *x.shape[1:])
 
 

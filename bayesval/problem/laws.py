@@ -129,7 +129,7 @@ def _scale(value: Array) -> Array:
 
 def _uniform(u: Floats, a: Array, b: Array) -> Floats:
     step = _scale(b - a) * special.ndtr(-np.abs(u))
-    return np.where(u < 0, a + step, b - step)
+    return np.asarray(np.where(u < 0, a + step, b - step))
 
 
 def _von_mises(u: Floats, mu: Array, kappa: Array) -> Floats:

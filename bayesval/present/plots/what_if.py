@@ -29,7 +29,7 @@ def forest(data: DataTree, limit: float | None = None) -> Figure:
     if limit is not None:
         text = f"limit {numbers.exact(checked_probability('limit', limit))}"
         ax.axvline(np.log10(limit), color=INK, linestyle="--", linewidth=1, label=text)
-        ax.legend()
+        ax.legend(loc="lower right", bbox_to_anchor=(1, 1), borderaxespad=0)
     ax.set_yticks(rows, [canvas.label(name, 28) for name in names])
     ax.set(ylim=(rows[-1] - 0.6, 0.6), xlabel="Failure probability (log scale; 95% intervals)")
     ax.tick_params(axis="y", length=0, labelcolor=INK)
