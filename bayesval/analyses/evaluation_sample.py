@@ -103,7 +103,7 @@ class Kept:
         seen = values[: self.plain][where[: self.plain]]
         if len(seen) < 2:
             raise ExpressionError(
-                f"A statistic of {text!r} needs at least two rollouts with a value, not {len(seen)}."
+                f"A statistic of {text!r} needs at least two values, not {len(seen)}."
             )
         if seen.dtype != bool and seen.min() == seen.max() and len(seen) < FEW_TO_CALL_CONSTANT:
             message = (

@@ -74,6 +74,12 @@ def test_a_small_island_is_found_through_the_margins(plane):
     assert_margin(result, np.hypot(1.5, 1) - 0.2, 0.4)
 
 
+def test_stray_failures_do_not_hide_a_cliff(plane):
+    problem = plane(lambda a, b: np.where((a > 2) | (b > stats.norm.isf(0.015)), -1, 1))
+    result = bv.envelope(problem, over={"u1": (-4, 4)}, budget=1500, random_seed=1)
+    assert 1.9 < result.margin.estimate <= 2
+
+
 def test_natural_units_a_discrete_parameter_and_odd_names(reloaded):
     with pm.Model() as model:
         pm.Normal("air speed", 100, 10)

@@ -68,6 +68,8 @@ def fit_flags(
     """Probit regression by expectation propagation; `reliability` is None if there is no noise.
 
     A Laplace approximation would do badly just here, where nearly every outcome is a success.
+    A background rate of failure, up to half of what is allowed, is learned alongside; otherwise
+    each stray failure would need a dent in the surface of its own.
     `guide` is a fit of the rule's margins on the same basis. It lends its shape as one more
     feature, which counts only as far as the flags bear it out.
     """
@@ -88,20 +90,24 @@ def fit_flags(
         amplitudes, (mean, deviation) = earlier.amplitudes, earlier.slack(points)
         mean, variance = mean + earlier.level, deviation**2
 
-    precision, shift = _probit_sites(signs, mean, variance)
+    most_background = 0.0 if reliability is None else (1 - reliability) / 2
+    background = most_background / 2
+    precision, shift, _ = _probit_sites(signs, mean, variance, background)
     for _ in range(25):
         weights, root, amplitudes = _solve(
             groups, features, counts * precision, counts * shift, amplitudes, floor
         )
         mean, variance = features @ weights, ((features @ root) ** 2).sum(axis=1)
         without = variance / np.maximum(1 - variance * precision, 1e-3)
-        sites = _probit_sites(signs, mean + without * (precision * mean - shift), without)
+        mean += without * (precision * mean - shift)
+        sites = _probit_sites(signs, mean, without, background)
+        background = min(float(np.average(sites[2], weights=counts)), most_background)
         precision, shift = (precision + sites[0]) / 2, (shift + sites[1]) / 2
     if guide:
         own_error = weights[-1] / size * guide.root
         root = np.hstack([root[:-1] + np.outer(guide.weights / size, root[-1]), own_error])
         weights = weights[:-1] + weights[-1] / size * guide.weights
-    level = 0.0 if reliability is None else float(special.ndtri(reliability))
+    level = 0.0 if reliability is None else float(special.ndtri(reliability / (1 - background)))
     return Surface(basis, weights, root, amplitudes, level)
 
 
@@ -121,17 +127,23 @@ def fit_means(basis: Basis, points: Floats, slacks: Floats) -> Surface:
     return Surface(basis, weights, root, amplitudes, 0.0)
 
 
-def _probit_sites(signs: Floats, mean: Floats, variance: Floats) -> tuple[Floats, Floats]:
-    """The Gaussian factors that move N(mean, variance) as each outcome's likelihood would.
+def _probit_sites(
+    signs: Floats, mean: Floats, variance: Floats, background: float
+) -> tuple[Floats, Floats, Floats]:
+    """The Gaussian factors that move N(mean, variance) as each outcome's likelihood would, and
+    the probability that the outcome was a background failure.
 
     Rasmussen and Williams, Gaussian Processes for Machine Learning (2006), section 3.6.
     """
     spread = np.sqrt(1 + variance)
     z = signs * mean / spread
-    hazard = np.sqrt(2 / np.pi) / special.erfcx(-z / np.sqrt(2))
+    explained = np.maximum((1 - background) * special.ndtr(z), 1e-300)
+    stray = np.where(signs < 0, background / (background + explained), 0.0)
+    hazard = (1 - stray) * np.sqrt(2 / np.pi) / special.erfcx(-z / np.sqrt(2))
     curvature = np.clip(hazard * (z + hazard), 0, 1) / spread**2
     precision = curvature / (1 - variance * curvature)
-    return precision, precision * mean + signs * hazard / spread * (1 + precision * variance)
+    shift = precision * mean + signs * hazard / spread * (1 + precision * variance)
+    return precision, shift, stray
 
 
 def _solve(

@@ -15,7 +15,7 @@ from bayesval.stats.designs import local_lows, spread
 MOST_SITES = 1000
 """A larger budget repeats rollouts at each site, so that fitting costs no more."""
 FIRST_SHARE, ROUNDS = 0.25, 8
-FAILURES_TO_CALL_SHARP = 20
+FAILURES_TO_CALL_SHARP = 8
 SURE = 2.5
 """The slack, in posterior standard deviations, from which a point counts as surely safe."""
 
@@ -133,7 +133,7 @@ def _next_sites(found: Survey, geometry: Geometry, count: int, rng: np.random.Ge
     chosen = [
         rng.permutation(geometry.corners[(corners > 1) & (corners < SURE + 1)])[: count // 12],
         nearest[np.isfinite(distances) & (distances > 0)][: count // 4],
-        _near_close_calls(found, count // 10, rng),
+        _near_close_calls(found, count // (8 if len(found.suspects) > count else 3), rng),
         rng.random((count // 12, geometry.dim)),
     ]
     return np.vstack([*chosen, _in_doubt(found, geometry, count - sum(map(len, chosen)), rng)])
@@ -146,7 +146,7 @@ def _near_close_calls(found: Survey, count: int, rng: np.random.Generator) -> Fl
     dips = dips[found.surface.sureness(found.points[dips]) > 0][:3]
     if not dips.size:
         return np.zeros((0, dim))
-    centres = found.points[rng.choice(dips, count)]
+    centres = found.points[dips[np.minimum(rng.geometric(0.7, count), len(dips)) - 1]]
     spacing = spatial.KDTree(found.points).query(centres, [min(2 + dim, len(found.points))])[0]
     return np.asarray(centres + spacing * rng.standard_normal((count, dim)) / dim**0.5)
 
