@@ -11,7 +11,7 @@ from bayesval.analyses.campaign import Campaign, policy_name
 from bayesval.analyses.evaluate_runs import Run
 from bayesval.analyses.evaluation import Evaluation, evaluation_of
 from bayesval.analyses.evaluation_sample import WELL_FILLED, Kept
-from bayesval.analyses.evaluation_table import Shown, checked_shown, shown_by_default
+from bayesval.analyses.evaluation_table import Shown, checked_shown, with_tails
 from bayesval.errors import InputError
 from bayesval.problem.expression import Expression
 from bayesval.problem.problem import Problem
@@ -50,7 +50,8 @@ def evaluate(
         `{"wet night": {"friction": 0.4}}` holds these variables and draws the rest.
     metrics : list or mapping, optional
         The expressions to show, or `{expression: "lower" or "upper"}` to name each one's bad
-        tail. By default, every metric. Any other can still be asked for afterwards.
+        tail, which is otherwise the one toward failure. By default, every metric. Any other can
+        still be asked for afterwards.
     alpha : float
         The tail's share, for the VaR and CVaR shown. Below 0.01, three quarters of the budget
         are steered toward the bad tails of `metrics`.
@@ -63,13 +64,13 @@ def evaluate(
     of `failure_probability`. With `posterior=`, the statistics are of the posterior predictive.
     """
     check_tail(alpha, "lower")
-    shown, alpha = checked_shown(metrics), float(alpha)
+    asked, alpha = checked_shown(metrics), float(alpha)
     if isinstance(problem, Trials):
         if budget is not None or scenarios is not None:
             raise InputError(
                 "Logged trials are taken as they are: leave out budget= and scenarios=."
             )
-        return _from_trials(problem, policy, shown, alpha, Settings.of(options).seed or 0)
+        return _from_trials(problem, policy, asked, alpha, Settings.of(options).seed or 0)
 
     suite = _checked_scenarios(scenarios)
     parts = 1 + len(suite)
@@ -80,17 +81,17 @@ def evaluate(
     with Campaign(problem, {name: policy}, options, budget=budget, label=name) as campaign:
         for fixed in suite.values():
             problem.space.phi(np.zeros((1, problem.space.dim)), fixed)
-        kept = []
+        kept, shown = [], dict[str, Tail]()
         for i, fixed in enumerate([{}, *suite.values()]):
             start, run = campaign.calls, Run(campaign, _as_rows(problem, fixed), f"scenario {i}")
             first = run.first(each if alpha >= DEEP_TAIL else max(int(PLAIN_SHARE * each), 1))
-            shown = shown or shown_by_default(first)
+            shown = shown or with_tails(asked, first, run.broken[0], problem.failure)
             tails = _deep_tails(shown, first, alpha, each)
             run.plain(int(PLAIN_SHARE * each) if tails else each, remember=bool(tails))
             kept.append((run.finish(tails, alpha, each - run.count), campaign.calls - start))
 
     meta = {**campaign.provenance(), "policy": name, "alpha": alpha}
-    meta["metrics"] = _with_rule(shown or {}, problem.failure)
+    meta["metrics"] = _with_rule(shown, problem.failure)
     named = {
         scenario: evaluation_of(sample, {**meta, "scenario": scenario}, calls, (), {})
         for scenario, (sample, calls) in zip(suite, kept[1:], strict=True)
@@ -103,7 +104,7 @@ def evaluate(
 
 
 def _from_trials(
-    trials: Trials, policy: object, shown: dict[str, Tail] | None, alpha: float, seed: int
+    trials: Trials, policy: object, asked: dict[str, Tail | None] | None, alpha: float, seed: int
 ) -> Evaluation:
     own, meta = trials.select(policy), trials.provenance()
     rows = len(own)
@@ -111,7 +112,8 @@ def _from_trials(
     kept = Kept(own.metrics, np.zeros(rows, bool), rows, np.ones(rows), units, seed, None, False)
     # A rule over words, such as outcome == 'crash', cannot be reapplied to the numbers kept.
     reusable = trials.rule and set(trials.rule.names) <= own.metrics.keys()
-    shown = _with_rule(shown or shown_by_default(own.metrics), meta["rule"] if reusable else None)
+    rule = meta["rule"] if reusable else None
+    shown = _with_rule(with_tails(asked, own.metrics, kept.broken, rule), rule)
     if not shown:
         raise InputError("These trials have no column of numbers or flags to evaluate.")
     meta |= {"policy": own.name, "alpha": alpha, "metrics": shown, "seed": seed}

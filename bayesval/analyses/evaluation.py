@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from bayesval.analyses.evaluation_sample import Kept
-from bayesval.analyses.evaluation_table import Shown, checked_shown, tabulate
+from bayesval.analyses.evaluation_table import Shown, checked_shown, tabulate, with_tails
 from bayesval.layout import build_tree
 from bayesval.results.result import Result
 from bayesval.results.uncertain import Uncertain
@@ -81,8 +81,8 @@ class Evaluation(Result):
         metric, alpha, tail = (options.pop(name, None) for name in ("metric", "alpha", "tail"))
         if metric is None and alpha is None and tail is None:
             return super().plot(kind, **options)
-        own = self.meta["metrics"]
-        shown = {m: tail or own.get(m, "lower") for m in (own if metric is None else [metric])}
+        texts = list(self.meta["metrics"]) if metric is None else [metric]
+        shown = dict.fromkeys(texts, tail) if tail else texts
         return self._showing(shown, alpha).plot(kind, **options)
 
     @cached_property
@@ -91,10 +91,17 @@ class Evaluation(Result):
 
     def _showing(self, metrics: Shown | None, alpha: float | None) -> "Evaluation":
         meta = self.meta
-        meta["metrics"] = checked_shown(metrics) or meta["metrics"]
+        if asked := checked_shown(metrics):
+            kept, own = self._kept, meta["metrics"]
+            named = {text: tail or own.get(text) for text, tail in asked.items()}
+            meta["metrics"] = with_tails(
+                named, kept.metrics, kept.broken, kept.rule if meta["rule"] in own else None
+            )
         meta["alpha"] = meta["alpha"] if alpha is None else alpha
         check_tail(meta["alpha"], "lower")
-        scenarios = {name: one._showing(metrics, alpha) for name, one in self.scenarios.items()}
+        scenarios = {
+            name: one._showing(meta["metrics"], alpha) for name, one in self.scenarios.items()
+        }
         return evaluation_of(self._kept, meta, self.calls, (), scenarios)
 
 

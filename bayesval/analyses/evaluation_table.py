@@ -4,49 +4,68 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import xarray as xr
+from scipy import stats
 
 from bayesval.analyses.evaluation_sample import DRAWS, Column, Kept
 from bayesval.errors import InputError
 from bayesval.problem.expression import Expression, quoted
+from bayesval.problem.rule import Rule
+from bayesval.stats.arrays import Flags
 from bayesval.stats.findings import Finding, Severity
 from bayesval.stats.intervals import interval
 from bayesval.stats.statistics import Statistic, Tail, check_tail
 from bayesval.stats.steps import Metrics, Steps
 
 type Shown = str | Sequence[str] | Mapping[str, Tail]
-"""Expressions, or a mapping from each to its bad tail, which is otherwise the lower."""
+"""Expressions, or a mapping from each to its bad tail."""
 
 STATISTICS = ("mean", "std", "p5", "median", "p95", "var", "cvar")
 MOST_BY_DEFAULT = 24
 MOST_PLOTTED = 20_000
 
 
-def checked_shown(metrics: Shown | None) -> dict[str, Tail] | None:
+def checked_shown(metrics: Shown | None) -> dict[str, Tail | None] | None:
     if metrics is None:
         return None
     if isinstance(metrics, str):
         metrics = [metrics]
     if not isinstance(metrics, Mapping | Sequence) or not metrics:
         raise InputError("metrics must list expressions, or map each to 'lower' or 'upper'.")
-    shown: dict[str, Tail] = {}
-    for text in metrics:
-        key = Expression(text).text
-        shown[key] = metrics[text] if isinstance(metrics, Mapping) else "lower"
-        check_tail(1, shown[key])
-    return shown
+    if not isinstance(metrics, Mapping):
+        return {Expression(text).text: None for text in metrics}
+    for tail in metrics.values():
+        check_tail(1, tail)
+    return {Expression(text).text: tail for text, tail in metrics.items()}
 
 
-def shown_by_default(metrics: Metrics) -> dict[str, Tail]:
+def with_tails(
+    shown: Mapping[str, Tail | None] | None, metrics: Metrics, broken: Flags, rule: str | None
+) -> dict[str, Tail]:
+    """Where no tail is named, the one that clearly lies toward failure; failing that, the lower."""
+    margins = None if rule is None else Rule(rule).judge(metrics, broken).margins.overall()
+
+    def bad_tail(text: str) -> Tail:
+        values = Expression(text).values(metrics, broken)
+        rows = ~np.isnan(values)
+        if margins is None or min(len(np.unique(x[rows])) for x in (values, margins)) < 2:
+            return "lower"
+        test = stats.spearmanr(values[rows], margins[rows])
+        return "upper" if test.statistic < 0 and test.pvalue < 0.01 else "lower"
+
+    return {text: tail or bad_tail(text) for text, tail in (shown or _every(metrics)).items()}
+
+
+def _every(metrics: Metrics) -> dict[str, Tail | None]:
     """Each metric as it is; one with steps by its extremes and its mean, or `any` if a flag."""
-    shown: dict[str, Tail] = {}
+    shown: dict[str, Tail | None] = {}
     for name, column in metrics.items():
         text = quoted(name)
         if not isinstance(column, Steps):
-            shown[text] = "lower"
+            shown[text] = None
         elif column.values.dtype == bool:
-            shown[f"any({text})"] = "lower"
+            shown[f"any({text})"] = None
         else:
-            shown |= {f"min({text})": "lower", f"mean({text})": "lower", f"max({text})": "upper"}
+            shown |= {f"min({text})": "lower", f"mean({text})": None, f"max({text})": "upper"}
     return dict(list(shown.items())[:MOST_BY_DEFAULT])
 
 

@@ -54,6 +54,12 @@ def test_the_plot_marks_mean_var_and_cvar(normal):
     assert marked == pytest.approx(1 + normal.summary().loc["g", ["mean", "var", "cvar"]].values)
 
 
+def test_the_bad_tail_is_the_one_toward_failure(plane):
+    result = bv.evaluate(plane(np.add, failure="g > 3"), metrics=["g", "-g"], budget=300)
+    assert result.summary()["tail"].tolist()[:2] == ["upper", "lower"]
+    assert result.summary("2 * g")["tail"].item() == "upper"
+
+
 def test_episodes_of_different_lengths(walks):
     assert_near(walks.mean("sum(reward)"), -3, 0.08)
     assert_near(walks.mean("discounted(reward, 0.5)"), -np.mean(2 - 0.5 ** np.arange(5)), 0.02)

@@ -74,10 +74,12 @@ def summarise(data: DataTree) -> Summary:
         figures.append(FigureNote("distribution", f"{reading}."))
         if len(scenarios) > 1:
             tables.append(_scenario_table(data, plotted(data, 2)))
-            pick = min if tails[first] == "lower" else max
+            pick, extreme = (min, "lowest") if tails[first] == "lower" else (max, "highest")
             hardest = pick(scenarios, key=lambda name: values_of(scenarios[name], first, "mean")[0])
             mean = cell(scenarios[hardest], first, "mean")
-            figures.append(FigureNote("scenarios", f"{first} is worst in {hardest}, at {mean}."))
+            figures.append(
+                FigureNote("scenarios", f"{first} is {extreme} in {hardest}, at {mean}.")
+            )
     where = f" in {meta['scenario']}" if "scenario" in meta else ""
     return Summary(f"Performance of {meta['policy']}{where}", headline, tables, figures)
 
