@@ -8,6 +8,9 @@ from .analyses.evaluation import Evaluation as Evaluation
 from .analyses.failure_model import failure_model as failure_model
 from .analyses.failure_probability import failure_probability as failure_probability
 from .analyses.failure_probability import from_counts as from_counts
+from .analyses.groups import Groups as Groups
+from .analyses.groups import by_group as by_group
+from .analyses.groups_model import group_model as group_model
 from .analyses.load import load as load
 from .analyses.pareto import pareto as pareto
 from .analyses.pareto_front import ParetoFront as ParetoFront
@@ -16,6 +19,7 @@ from .analyses.plan import plan as plan
 from .analyses.replay import replay as replay
 from .analyses.report import report as report
 from .analyses.risk import Risk as Risk
+from .analyses.under import WhatIf as WhatIf
 from .analyses.worst_case import WorstCase as WorstCase
 from .analyses.worst_case import worst_case as worst_case
 from .errors import BayesvalError as BayesvalError

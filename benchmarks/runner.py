@@ -5,7 +5,6 @@ Each comparison takes turns between its sides within one run, and keeps each sid
 
 import argparse
 import itertools
-import resource
 import subprocess
 import sys
 import tempfile
@@ -211,7 +210,8 @@ def busy(count: int = 64, rollouts: int = 10_000, sleep: float = 0.5) -> None:
 
 def peak_megabytes(rollouts: int) -> float:
     monte_carlo(two_inputs(reserve, vectorized=True), rollouts)
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    # Not `ru_maxrss`, which starts from the size of the parent process.
+    return float(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
 
 
 def memory() -> None:
@@ -227,16 +227,18 @@ def memory() -> None:
 def cartpole(seeds: int = 6) -> None:
     from bayesval.models import cartpole
 
-    risks = [
-        bv.failure_probability(cartpole.problem, cartpole.linear, budget=5000, random_seed=seed)
-        for seed in range(seeds)
-    ]
-    estimates = np.array([risk.estimate for risk in risks])
-    error = np.sqrt(np.mean((estimates / CARTPOLE_RISK - 1) ** 2))
-    show(
-        "CartPole from 5,000 episodes, by seed, × 1e-4",
-        ", ".join(f"{e * 1e4:.2f}" for e in estimates),
-    )
+    errors = []
+    for seed in range(seeds):
+        began = time.process_time()
+        risk = bv.failure_probability(
+            cartpole.problem, cartpole.linear, budget=5000, random_seed=seed
+        )
+        errors.append(risk.estimate / CARTPOLE_RISK - 1)
+        low, high = risk.interval()
+        measured = f"{risk.estimate:.2e} ({low:.2e} to {high:.2e})"
+        seconds = time.process_time() - began
+        show(f"CartPole from 5,000 episodes, seed {seed}", f"{measured} in {seconds:.0f} s")
+    error = np.sqrt(np.mean(np.square(errors)))
     show("… root mean square error from 3.18e-4", f"{error:.1%}", "at most 10%", error <= 0.1)
 
 

@@ -42,11 +42,11 @@ class LazyMargins(Margins):
         self._judgement = judgement
 
     @property
-    def clauses(self) -> tuple[Floats, ...]:  # type: ignore[override]
+    def clauses(self) -> tuple[Floats, ...]:
         return self._judgement.margins.clauses
 
     @property
-    def terms(self) -> tuple[tuple[int, ...], ...]:  # type: ignore[override]
+    def terms(self) -> tuple[tuple[int, ...], ...]:
         return self._judgement.margins.terms
 
 

@@ -27,7 +27,7 @@ def fit_components(
 ) -> list[Component]:
     """Split the points in two, again and again, while a split pays for its parameters."""
     u, weights = _merge_repeats(u, weights / weights.sum(), rng)
-    groups = [np.arange(len(u))]
+    groups: list[Ints] = [np.arange(len(u))]
     splits = [_best_split(u, weights, groups[0])]
     while len(groups) < most:
         best = int(np.argmax([gain for gain, _ in splits]))
@@ -90,7 +90,7 @@ def _best_split(u: Floats, weights: Floats, rows: Ints) -> tuple[float, list[Int
 
 def _component(u: Floats, weights: Floats) -> Component:
     shares, count, dim = weights / weights.sum(), _effective_count(weights), u.shape[1]
-    mean = shares @ u
+    mean: Floats = shares @ u
     centred = u - mean
     if dim > MOST_AXES:
         mean = _denoised(mean, 1 / count)

@@ -45,12 +45,13 @@ class ClauseModel:
 
     def observed(self, steps: Floats) -> Floats:
         """Real margins, on the scale of the predictions."""
-        return np.arcsinh(np.clip(steps.min(axis=1) / self.unit, -_LARGEST, _LARGEST))
+        closest: Floats = steps.min(axis=1) / self.unit
+        return np.arcsinh(closest.clip(-_LARGEST, _LARGEST))
 
 
 def holds(margins: Floats, failed: Flags) -> Flags:
     """Whether a clause holds. At a margin of exactly zero, the rollout's own flag tells."""
-    return (margins < 0) | ((margins == 0) & failed)
+    return np.where(margins == 0, failed, margins < 0)
 
 
 def fit_clause(

@@ -100,6 +100,6 @@ def _by_chains(target: Target, effort: Effort, rng: np.random.Generator) -> Esti
         "method_changed",
         Severity.NOTE,
         "The margin was too jagged to learn, so subset simulation made the estimate.",
-        "Returning the metric at every step, and reducing it in the rule, needs far fewer rollouts.",
+        "Return the metric at every step and reduce it in the rule: that needs far fewer rollouts.",
     )
     return replace(found, findings=(note, *found.findings))

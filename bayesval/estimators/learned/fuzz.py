@@ -3,7 +3,7 @@
 The simulator's own noise counts too: to a forecast, noise and error are the same.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,8 @@ from bayesval.estimators.learned.trend import Trend, fit_trend
 from bayesval.stats.arrays import Flags, Floats
 
 EXACT = 1e-3
+_ORDINARY_SAFETY = 8
+"""An ordinary rollout is this many standard deviations of the error from failing."""
 _ROUNDS_REMEMBERED = 3
 _MOST_VARIATION = 1.2
 
@@ -45,11 +47,21 @@ class Fuzz:
     """The log of the local size over `size`, where the errors show a pattern."""
     history: tuple[tuple[Floats, Floats], ...] = ()
     """The inputs and the log errors of the last few rounds."""
+    most: float = np.inf
 
     def __call__(self, x: Floats) -> Floats:
-        if self.shape is None:
-            return np.full(len(x), self.size)
-        return self.size * _bounded(self.shape(x))
+        local = _bounded(self.shape(x)) if self.shape else np.ones(len(x))
+        return min(self.size, np.sqrt(self.size * self.most)) * local
+
+    def limited(self, predicted: Floats, real: Floats) -> "Fuzz":
+        """Capped by the margins of ordinary rollouts, and the errors in them.
+
+        A surrogate that is far off at the boundary does not make ordinary rollouts dangerous,
+        though a noisy simulator does.
+        """
+        usual = np.abs(np.median(predicted))
+        noise = 1.3 * np.quantile(np.abs(predicted - real), 0.68)
+        return replace(self, most=float(max(usual / _ORDINARY_SAFETY, noise, EXACT)))
 
     def updated(self, x: Floats, predicted: Floats, real: Floats, failed: Flags) -> "Fuzz":
         near = _near(predicted)
@@ -65,11 +77,11 @@ class Fuzz:
         size = Errors.of(predicted / local, real / local, failed).side
         if self.history and 0.5 < size / self.size < 1.5:  # likelier chance than progress
             size = np.sqrt(size * self.size)
-        return Fuzz(size, shape, history)
+        return Fuzz(size, shape, history, self.most)
 
 
 def _near(predicted: Floats) -> Flags:
-    return np.abs(predicted) <= np.quantile(np.abs(predicted), 0.7)
+    return np.abs(predicted) <= float(np.quantile(np.abs(predicted), 0.7))
 
 
 def _bounded(log_factors: Floats) -> Floats:

@@ -7,7 +7,7 @@ import scipy
 
 from bayesval.estimators.interface import Target
 from bayesval.estimators.learned.evidence import Evidence
-from bayesval.estimators.learned.pool import Pool, blended, choose, stakes
+from bayesval.estimators.learned.pool import Pool, blended, stakes
 from bayesval.estimators.learned.region import Region, map_region
 from bayesval.estimators.learned.surrogate import Surrogate, fit_surrogate
 from bayesval.stats.arrays import Flags, Floats
@@ -15,6 +15,7 @@ from bayesval.stats.mixture import Mixture
 
 WIDEST = 3.2
 SCOUTING = 0.2
+_DISTANCES_DIFFER = 8
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,9 @@ class Guide:
     surprises: Floats
     """The last round's failures at points that the surrogate had called safe."""
     settled: int = 0
-    """How many rounds in a row the surrogate has predicted exactly."""
+    """How many rollouts in a row the surrogate has predicted exactly."""
+    unsettled: bool = False
+    """The last round brought a surprise, or changed the forecast risk by much."""
     lost: bool = False
     """The margin cannot be learned, but can be followed."""
 
@@ -40,13 +43,16 @@ class Guide:
     @property
     def scout_scale(self) -> float:
         """Wide enough that about one scout in twenty meets any mode as near as the known ones."""
-        return float(np.clip(self.region.radius / 1.8, 1.5, 6))
+        return float(np.clip(self.region.radius / 1.6, 1.5, 6))
+
+    @property
+    def scouts(self) -> Mixture:
+        return Mixture.standard(self.region.main.dim, self.scout_scale)
 
     @property
     def proposal(self) -> Mixture:
-        dim, region = self.region.main.dim, self.region
-        scouts, nominal = Mixture.standard(dim, self.scout_scale), Mixture.standard(dim)
-        parts = (0.82, region.main), (0.12, region.outposts), (0.04, scouts), (0.02, nominal)
+        region, nominal = self.region, Mixture.standard(self.region.main.dim)
+        parts = (0.82, region.main), (0.1, region.outposts), (0.06, self.scouts), (0.02, nominal)
         return Mixture.blend(parts)
 
 
@@ -64,10 +70,10 @@ def first_guide(evidence: Evidence, rng: np.random.Generator) -> Guide:
 
 def taught(target: Target, guide: Guide, rollouts: int, rng: np.random.Generator) -> Guide:
     """One round: simulate near surprises, far and wide, and along the boundary; then refit."""
-    follow_ups = _follow_ups(guide.surprises, rollouts // 4, rng)
     scouts = _scouts(guide, int((0.9 if guide.settled else SCOUTING) * rollouts), rng)
-    boundary = _boundary(guide, rollouts - len(follow_ups) - len(scouts), rng)
-    u = np.vstack([follow_ups, scouts, boundary])
+    left = rollouts - len(scouts)
+    neglected = _neglected(guide, int((0.6 if guide.unsettled else 0.35) * left), rng)
+    u = np.vstack([scouts, neglected, _boundary(guide, left - len(neglected), rng)])
     return updated(guide, Evidence.of(u, target(u, "learn")), rng)
 
 
@@ -76,20 +82,34 @@ def updated(guide: Guide, fresh: Evidence, rng: np.random.Generator) -> Guide:
     surprises = fresh.u[surprising(checked, fresh)]
     if checked.is_exact_on(fresh):
         region = guide.region if guide.settled else map_region(checked, guide.region.roamers, rng)
-        return Guide(evidence, checked, region, surprises, guide.settled + 1)
+        return Guide(evidence, checked, region, surprises, guide.settled + len(fresh))
     surrogate = fit_surrogate(evidence, checked, rng)
     seeds = np.vstack([guide.region.roamers[::2], fresh.u[fresh.failed]])
-    return Guide(evidence, surrogate, map_region(surrogate, seeds, rng), surprises)
+    region = map_region(surrogate, seeds, rng)
+    unsettled = len(surprises) > 0 or abs(region.log_risk - guide.region.log_risk) > np.log(2)
+    return Guide(evidence, surrogate, region, surprises, unsettled=unsettled)
 
 
 def surprising(surrogate: Surrogate, fresh: Evidence) -> Flags:
     return fresh.failed & (surrogate.forecast(fresh.u).chance < 1e-4)
 
 
-def _follow_ups(surprises: Floats, most: int, rng: np.random.Generator) -> Floats:
-    """Between each surprise and the origin, where the likelier part of its mode would be."""
-    u = np.repeat(surprises, 4, axis=0)[rng.permutation(4 * len(surprises))[:most]]
-    return u * rng.uniform(0.5, 1, (len(u), 1)) + 0.5 * rng.standard_normal(u.shape)
+def _neglected(guide: Guide, count: int, rng: np.random.Generator) -> Floats:
+    """Points in the modes that few rollouts have tested: near their failures, and further in.
+
+    A mode that rests on one or two far failures may be much nearer than the surrogate thinks.
+    """
+    failures = guide.evidence.u[guide.evidence.failed][-500:]
+    surprises, roamers = guide.surprises, guide.region.roamers
+    seeds = np.vstack([failures, surprises, roamers])
+    normals = guide.surrogate.downhill(seeds)
+    support = (normals @ normals[: len(failures)].T > 0.8).sum(axis=1)
+    kind = np.repeat([0, 1, 2], [len(failures), len(surprises), len(roamers)])
+    need = np.where(kind == 1, 1.0, 1 / (1 + support) ** 2) * np.where(kind == 2, 0.1, 1.0)
+    rows = rng.choice(len(seeds), count, p=need / need.sum())
+    scatter = np.where(kind[rows] == 2, 0.2, 0.7)[:, None]
+    shrunk = seeds[rows] * (1 + scatter * rng.uniform(-0.4, 0.2, (count, 1)))
+    return shrunk + scatter * rng.standard_normal(shrunk.shape)
 
 
 def _boundary(guide: Guide, count: int, rng: np.random.Generator) -> Floats:
@@ -98,13 +118,30 @@ def _boundary(guide: Guide, count: int, rng: np.random.Generator) -> Floats:
     pool = Pool.draw(proposal, 4096, 4 * count, rng)
     forecast = guide.surrogate.forecast(pool.u, region.threshold)
     doubt = forecast.wary_doubt**1.5
-    scores = blended((0.7, stakes(pool.log_weights, forecast) * doubt), (0.3, doubt))
-    return pool.u[choose(scores, count, rng)[0]]
+    scores = blended((0.85, stakes(pool.log_weights, forecast) * doubt), (0.15, doubt))
+    return _spread_out(pool.u, scores, guide.evidence.u, count, rng)
 
 
 def _scouts(guide: Guide, count: int, rng: np.random.Generator) -> Floats:
     """Far points that the surrogate calls safe; a failure among them is news."""
     usual = guide.scout_scale if guide.evidence.failed.any() else WIDEST
-    scales = usual * rng.uniform(0.7, 1.5, (4 * count + 1, 1))
+    scales = usual * rng.uniform(0.7, 1.4, (4 * count + 100, 1))
     u = scales * rng.standard_normal((len(scales), guide.evidence.u.shape[1]))
-    return u[np.argsort(guide.surrogate.margin(u) <= 0, kind="stable")[:count]]
+    # Nearer ones would be ordinary rollouts.
+    length = np.linalg.norm(u, axis=1) / max(guide.region.radius, 1)
+    telling = (guide.surrogate.margin(u) > 0) * np.minimum(length, 1) ** 6
+    return _spread_out(u, blended((1.0, telling)), guide.evidence.u, count, rng)
+
+
+def _spread_out(
+    u: Floats, scores: Floats, seen: Floats, count: int, rng: np.random.Generator
+) -> Floats:
+    """Draw rows by their score times their distance from all points seen or drawn so far."""
+    if u.shape[1] > _DISTANCES_DIFFER:
+        return u[rng.choice(len(u), count, replace=False, p=scores / scores.sum())]
+    gaps, rows = scipy.spatial.distance.cdist(u, seen).min(axis=1), []
+    for mark in rng.random(count):
+        ends = np.cumsum(scores * gaps)
+        rows.append(np.searchsorted(ends, mark * ends[-1]))
+        gaps = np.minimum(gaps, scipy.spatial.distance.cdist(u[rows[-1:]], u)[0])
+    return u[rows]

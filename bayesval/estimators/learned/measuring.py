@@ -56,8 +56,11 @@ def measure(
         weights = np.minimum(np.exp(pool.log_weights), 100 * stake)
         predicted.append(weights * chance * np.array([chance > 0.5, chance <= 0.5]))
         doubted.append(np.maximum(weights * forecast.doubt, stake * forecast.wary_doubt))
-        # Besides doubt: typical failures, which users study, and the unlikely, as a guard.
-        scores += blended((0.72, doubted[-1]), (0.2, weights * chance), (0.08, 1 - chance))
+        # Besides doubt: typical failures, which users study, and two guards against false calm.
+        far = np.linalg.norm(pool.u, axis=1) > 0.8 * guide.region.radius
+        scouting = far * np.exp(pool.log_weights - guide.scouts.log_weights(pool.u))
+        guards = (0.05, 1 - chance), (0.08, (1 - chance) * scouting)
+        scores += blended((0.67, doubted[-1]), (0.2, weights * chance), *guards)
     rows, chances = choose(scores, rollouts, rng)
 
     u, log_weights = pool.u[rows], pool.log_weights[rows] - np.log(chances)

@@ -109,8 +109,8 @@ class Network:
 
         def moved(step: Floats) -> "Network":
             first, second = np.split(step.astype(np.float32), [self.first.size])
-            first = within @ first.reshape(self.first.shape) @ across
-            return Network(self.first + first, self.second + outward @ second, self.natural)
+            change = within @ first.reshape(self.first.shape) @ across
+            return Network(self.first + change, self.second + outward @ second, self.natural)
 
         def objective(step: Floats) -> tuple[float, Floats]:
             loss, slope = moved(step)._objective(lesson)

@@ -39,7 +39,7 @@ def stakes(log_weights: Floats, forecast: Forecast) -> Floats:
     """
     likely = np.sort(log_weights[forecast.chance >= 0.1 * forecast.chance.max()])
     mass = np.cumsum(np.exp(likely - likely[-1]))
-    cap = likely[np.searchsorted(mass, 0.98 * mass[-1])] + 1
+    cap = float(likely[np.searchsorted(mass, 0.98 * mass[-1])]) + 1
     return np.exp(np.minimum(log_weights, cap))
 
 

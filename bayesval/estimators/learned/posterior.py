@@ -1,4 +1,4 @@
-"""The posterior of the corrected forecast: a Bayesian bootstrap, with a prior for unseen mistakes."""
+"""The corrected forecast's posterior: a Bayesian bootstrap, with a prior for unseen mistakes."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import numpy as np
 from bayesval.estimators.interface import POSTERIOR_DRAWS
 from bayesval.estimators.learned.measuring import Stage, shares_of
 from bayesval.estimators.learned.pool import REPLICATES
-from bayesval.stats.arrays import Floats
+from bayesval.stats.arrays import Floats, Ints
 from bayesval.stats.findings import Finding, Severity
 
 FEWEST_FAILURES = 5
@@ -25,7 +25,7 @@ class Tally:
     """Each replicate of the pool's share in the error of the forecast."""
     corrections: Floats
     unseen: Floats
-    failures: Floats
+    failures: Ints
 
     @classmethod
     def of(cls, stages: Sequence[Stage]) -> "Tally":

@@ -10,10 +10,11 @@ from bayesval.estimators.learned.learning import Guide, explore, first_guide, ta
 from bayesval.estimators.learned.region import polished
 from bayesval.stats.mixture import Mixture
 
-LEARNING = 0.45
+LEARNING = 0.5
 EXPLORING = 0.25
 ROUNDS = 6
 SMALLEST_ROUND = 8
+ENOUGH_EXACT = 250
 LONGEST_SEARCH = 20_000
 MANY_INPUTS = 20
 FEWEST_FOR_CHAINS = 3000
@@ -31,7 +32,13 @@ def prepare(target: Target, effort: Effort, rng: np.random.Generator) -> Guide:
         rollouts = min(rollouts, 400 + 15 * target.dim)
     end = target.calls + allowed
     chains = target.dim > MANY_INPUTS and effort.left(target) - rollouts >= FEWEST_FOR_CHAINS
-    guide = learn(target, rollouts, rng, may_give_up=chains)
+    guide = learn(
+        target,
+        rollouts,
+        rng,
+        may_give_up=chains,
+        spare=min(rollouts, effort.left(target) - rollouts) // 2,
+    )
     if guide.lost or guide.evidence.failed.any():
         return guide
     found = _search(target, min(end - target.calls, LONGEST_SEARCH), rollouts, rng)
@@ -42,28 +49,38 @@ def prepare(target: Target, effort: Effort, rng: np.random.Generator) -> Guide:
 
 
 def learn(
-    target: Target, rollouts: int, rng: np.random.Generator, *, may_give_up: bool = False
+    target: Target,
+    rollouts: int,
+    rng: np.random.Generator,
+    *,
+    may_give_up: bool = False,
+    spare: int = 0,
 ) -> Guide:
     """Spend at most `rollouts` on a guide."""
     first = explore(target, max(int(EXPLORING * rollouts), min(rollouts, 12)), rng)
     guide, left = first_guide(first, rng), rollouts - len(first)
     if not may_give_up:
-        return refined(target, guide, left, rng)
-    errors, size = [], left // (2 * ROUNDS)
-    for _ in range(3):
-        guide = taught(target, guide, size, rng)
-        errors.append(guide.surrogate.error_over_spread(first[: len(first) // 5]))
-    if min(errors) > 0.75 and _repeatable(target, first):
+        return refined(target, guide, left, rng, spare)
+    end = target.calls + left
+    for _ in range(2):
+        guide = taught(target, guide, left // (2 * ROUNDS), rng)
+    if _only_chains_can_follow(target, guide):
         return replace(guide, lost=True)
-    return refined(target, guide, left - 3 * size - 4, rng)
+    return refined(target, guide, end - target.calls, rng, spare)
 
 
-def refined(target: Target, guide: Guide, rollouts: int, rng: np.random.Generator) -> Guide:
+def refined(
+    target: Target, guide: Guide, rollouts: int, rng: np.random.Generator, spare: int = 0
+) -> Guide:
     """Spend at most `rollouts` on improving a guide, and make it ready to measure with."""
     end = target.calls + rollouts
     for rounds_left in range(min(ROUNDS, rollouts // SMALLEST_ROUND), 0, -1):
-        if guide.settled < 3:
+        if guide.settled < ENOUGH_EXACT:
             guide = taught(target, guide, (end - target.calls) // rounds_left, rng)
+    # A mode that was met only just now has not been mapped yet.
+    size, end = max(rollouts // ROUNDS, SMALLEST_ROUND), end + spare
+    while guide.unsettled and target.calls + size <= end:
+        guide = taught(target, guide, size, rng)
     return replace(guide, region=polished(guide.region, guide.surrogate, rng))
 
 
@@ -82,8 +99,12 @@ def _search(target: Target, rollouts: int, batch: int, rng: np.random.Generator)
     return None
 
 
-def _repeatable(target: Target, evidence: Evidence) -> bool:
-    """Whether chains can follow the margin: it varies with the inputs, and with nothing else."""
-    margins = evidence.margins.overall()
-    again = target(evidence.u[:4], "repeat").margins.overall()
+def _only_chains_can_follow(target: Target, guide: Guide) -> bool:
+    """There are more ways to fail than the surrogate can learn, but the margin is repeatable."""
+    fuzz, normals = guide.surrogate.fuzz, guide.surrogate.downhill(guide.region.roamers)
+    in_three_directions = (np.linalg.svdvals(normals)[:3] ** 2).sum() / len(normals)
+    if fuzz.size < 1.9 * fuzz.most or in_three_directions > 0.72:
+        return False
+    margins = guide.evidence.margins.overall()
+    again = target(guide.evidence.u[:4], "repeat").margins.overall()
     return len(np.unique(margins)) > len(margins) / 2 and np.allclose(again, margins[:4])

@@ -35,26 +35,30 @@ def blend_of(mixtures: list[Mixture]) -> Mixture:
 
 def improved(
     rough: Mixture, surrogate: Surrogate, threshold: float, size: int, rng: np.random.Generator
-) -> Mixture:
-    """One cross-entropy step, which gives each mode its due share; chains do not."""
+) -> tuple[Mixture, float | None]:
+    """One cross-entropy step, which gives each mode its due share; chains do not.
+
+    Also the log of the risk that it saw, if it met enough failures.
+    """
     u = rough.sample(size, rng)
     u = u[surrogate.margin(u, FUZZ * rng.standard_normal(size)) <= threshold]
     if len(u) < 30:
-        return rough
+        return rough, None
     log_weights = rough.log_weights(u)
+    log_risk = float(special.logsumexp(log_weights) - np.log(size))
     held = np.arange(len(u)) % 4 == 0
     tempered = log_weights[~held] - log_weights[~held].max()
     while effective_size(tempered) < min(5 * u.shape[1], len(tempered) / 4):
         tempered *= 0.8  # a fit to a few heavy points would be worse than a biased one
     choices = proposals(surrogate, u[~held], np.exp(tempered) + 1e-300, rng)
     if len(choices) == 1:
-        return choices[0]
+        return choices[0], log_risk
     # The mean weight that each choice would give the held-out failures is its variance.
     tried = np.array([mixture.log_weights(u[held]) for mixture in choices])
     tried = np.vstack([tried, np.log(2) - np.logaddexp(*-tried)])
     variances = special.logsumexp(tried + log_weights[held], axis=1)
     variances[1:] += 0.2  # tangents are many, and cost more to score
-    return [*choices, blend_of(choices)][int(np.argmin(variances))]
+    return [*choices, blend_of(choices)][int(np.argmin(variances))], log_risk
 
 
 def _tangents(surrogate: Surrogate, u: Floats) -> Mixture:

@@ -24,8 +24,13 @@ class Region:
     roamers: Floats
     threshold: float
     """Zero, or the lowest margin that the surrogate reaches if it never fails."""
-    radius: float
-    """The length of the nearest failures, along the directions that matter."""
+    log_risk: float
+    """Rough, and too high by as much as the surrogate is unsure."""
+
+    @property
+    def radius(self) -> float:
+        """The length of the nearest failures, along the directions that matter."""
+        return _radius(self.log_risk)
 
 
 def map_region(surrogate: Surrogate, seeds: Floats, rng: np.random.Generator) -> Region:
@@ -50,8 +55,7 @@ def map_region(surrogate: Surrogate, seeds: Floats, rng: np.random.Generator) ->
     for _ in range(8):
         population, walker = move(population, threshold, margin_of, walker, rng)
 
-    radius = float(np.sqrt(-2 * log_risk))
-    wide = max(radius / 1.7, 1.5) * rng.standard_normal((2 * ROAMERS, dim))
+    wide = max(_radius(log_risk) / 1.7, 1.5) * rng.standard_normal((2 * ROAMERS, dim))
     found = np.pad(np.vstack([seeds, wide, population.u[:20, :-1]]), ((0, 0), (0, 1)))
     roamers = Population.of(found, margin_of(found))
     roamers = Population.concatenate([roamers[roamers.margins <= threshold], population[:10]])
@@ -61,8 +65,9 @@ def map_region(surrogate: Surrogate, seeds: Floats, rng: np.random.Generator) ->
 
     outposts = blend_of(proposals(surrogate, roamers.u[:, :-1], np.ones(len(roamers)), rng))
     main = blend_of(proposals(surrogate, population.u[:, :-1], np.ones(PARTICLES), rng))
-    main = improved(Mixture.blend([(0.6, main), (0.4, outposts)]), surrogate, threshold, 3000, rng)
-    return Region(main, outposts, roamers.u[:, :-1], threshold, radius)
+    rough = Mixture.blend([(0.6, main), (0.4, outposts)])
+    main, weighed = improved(rough, surrogate, threshold, 3000, rng)
+    return Region(main, outposts, roamers.u[:, :-1], threshold, weighed or log_risk)
 
 
 def polished(region: Region, surrogate: Surrogate, rng: np.random.Generator) -> Region:
@@ -70,5 +75,9 @@ def polished(region: Region, surrogate: Surrogate, rng: np.random.Generator) -> 
     main = region.main
     for _ in range(1 if main.dim <= FEW_INPUTS else 4):
         rough = Mixture.blend([(0.9, main), (0.1, region.outposts)])
-        main = improved(rough, surrogate, region.threshold, min(12_000, 2**21 // main.dim), rng)
+        main, _ = improved(rough, surrogate, region.threshold, min(12_000, 2**21 // main.dim), rng)
     return replace(region, main=main)
+
+
+def _radius(log_risk: float) -> float:
+    return float(np.sqrt(-2 * min(log_risk, 0)))

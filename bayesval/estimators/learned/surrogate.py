@@ -84,26 +84,31 @@ class Surrogate:
         whole = fresh[~fresh.broken]
         if len(whole) < 4:
             return self
-        x, margins = _features(whole.u), _with_breakage(whole)
-        predicted = {key: clause(x).mean(axis=0) for key, clause in self.clauses.items()}
-        real = {key: clause.observed(margins.clauses[key]) for key, clause in self.clauses.items()}
+        x, predicted, real = self._compared(whole)
         errors = {k: Errors.of(predicted[k], real[k], holds(real[k], whole.failed)) for k in real}
         fuzz = self.fuzz.updated(x, self._combined(predicted), self._combined(real), whole.failed)
         return replace(self, errors=errors, fuzz=fuzz)
 
     def is_exact_on(self, fresh: Evidence) -> bool:
-        x, margins = _features(fresh.u), _with_breakage(fresh)
-        return not fresh.broken.any() and all(
-            np.allclose(clause(x), clause.observed(margins.clauses[key]), rtol=0, atol=EXACT)
-            for key, clause in self.clauses.items()
-        )
+        if fresh.broken.any():
+            return False
+        _, predicted, real = self._compared(fresh)
+        return all(np.abs(predicted[key] - real[key]).max() < EXACT for key in real)
 
-    def error_over_spread(self, typical: Evidence) -> float:
-        """Its last error over how much `typical` margins vary; above one, it has learned nothing."""
-        whole = _with_breakage(typical[~typical.broken])
-        real = {key: clause.observed(whole.clauses[key]) for key, clause in self.clauses.items()}
-        spread = np.std(self._combined(real)) if len(whole) else 0.0
-        return float(self.fuzz.size / spread) if spread else 0.0
+    def _ordinary(self, evidence: Evidence) -> tuple[Floats, Floats]:
+        """Predicted and real margins of the first rollouts, which are the likeliest."""
+        first = evidence[: max(len(evidence) // 20, 8)]
+        if first.broken.all():
+            return np.zeros(1), np.zeros(1)
+        _, predicted, real = self._compared(first[~first.broken])
+        return self._combined(predicted), self._combined(real)
+
+    def _compared(self, whole: Evidence) -> tuple[Floats, dict[int, Floats], dict[int, Floats]]:
+        """The features of unbroken rollouts, and each clause's predicted and real margins."""
+        x, margins = _features(whole.u), _with_breakage(whole)
+        predicted = {key: clause(x).mean(axis=0) for key, clause in self.clauses.items()}
+        real = {key: clause.observed(margins.clauses[key]) for key, clause in self.clauses.items()}
+        return x, predicted, real
 
     def _combined(self, margins: dict[int, Floats]) -> Floats:
         by_term = (reduce(np.maximum, (margins[key] for key in term)) for term in self.terms)
@@ -130,7 +135,8 @@ def fit_surrogate(
             previous.clauses.get(key),
             rng,
         )
-    return replace(previous, clauses=clauses, terms=terms)
+    fitted = replace(previous, clauses=clauses, terms=terms)
+    return replace(fitted, fuzz=fitted.fuzz.limited(*fitted._ordinary(evidence)))
 
 
 def _features(u: Floats) -> Floats:

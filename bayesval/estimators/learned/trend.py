@@ -79,7 +79,11 @@ def fit_trend(u: Floats, steps: Floats, weights: Floats) -> Trend:
     strongest = np.argsort(-(best.coefficients[1:] ** 2).sum(axis=1))[:MOST_CROSSED]
     for basis in Basis(2, none), Basis(2, strongest), Basis(4, none), Basis(4, strongest):
         repeats = dim == 1 and len(basis.crossed) > 0
-        if error(best) > 1e-4 and not repeats and basis.size(dim) < min(count / 1.3, MOST_FEATURES):
+        if (
+            error(best) > 1e-4
+            and not repeats
+            and basis.size(dim) < min(count / (0.65 * basis.degree), MOST_FEATURES)
+        ):
             richer = _ridge(basis, u, steps, weights)
             best = richer if error(richer) < 0.9 * error(best) else best
     return best
