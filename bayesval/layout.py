@@ -20,7 +20,7 @@ from bayesval.stats.arrays import Array
 from bayesval.stats.findings import Finding, Severity
 
 FORMAT_VERSION = 1
-_LIBRARIES = ("numpy", "scipy", "pymc", "pytensor", "arviz", "xarray", "scikit-learn")
+_LIBRARIES = ("numpy", "scipy", "pymc", "pytensor", "arviz", "xarray")
 
 
 def build_tree(
