@@ -29,6 +29,7 @@ class Density:
         tracer = Tracer(graph.shared)
         self._programs = {}
         for rv in variables:
+            tracer.tape.owner = rv.name
             try:
                 term = tracer.trace([_log_density_graph(rv, values)], known)[0]
                 (total,) = tracer.tape.record(_row_sums, [term])

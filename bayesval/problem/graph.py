@@ -7,13 +7,17 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+from pymc.distributions.transforms import Ordered, _default_transform
+from pymc.logprob.transforms import ChainedTransform
 from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph.basic import Constant
 from pytensor.graph.traversal import ancestors
+from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomType
 
 from bayesval.errors import ModelError
-from bayesval.problem.tracing import BadParameters, Tracer, Unmappable
+from bayesval.problem.tape import BadParameters, StepFailed
+from bayesval.problem.tracing import Tracer, Unmappable
 from bayesval.stats.arrays import Array
 
 MAX_DATA_IN_PHI = 1000
@@ -42,7 +46,7 @@ class ModelGraph:
         informed = set(ancestors([*self.observed, *self.observed.values()]))
         self.fitted = tuple(name for name, rv in self.free.items() if rv in informed)
         """The free variables that the field data inform."""
-        self._check_generative(fitted)
+        self._check_generative(model, fitted)
         tracer = Tracer(self.shared)
         self.data: dict[Any, Array] = {
             rv: np.asarray(tracer.trace([value], {})[0], rv.type.dtype)
@@ -71,7 +75,7 @@ class ModelGraph:
         others = [variable for other, variable in self.named.items() if other != name]
         return self.named[name] in set(ancestors(others))
 
-    def _check_generative(self, fitted: bool) -> None:
+    def _check_generative(self, model: Any, fitted: bool) -> None:
         if not self.free:
             raise ModelError("The environment has no random variables. Declare at least one.")
         if self.observed and not fitted:
@@ -90,6 +94,12 @@ class ModelGraph:
                 raise ModelError(
                     f"The Potential {name!r} changes the density in a way that cannot be drawn "
                     "from. Use pm.Truncated for a bound, or a distribution with that density."
+                )
+        for name, variable in self.free.items():
+            if name not in self.fitted and _constrains(model.rvs_to_transforms[variable], variable):
+                raise ModelError(
+                    f"{name!r} is constrained by a transform, which draws would ignore. Use "
+                    "pm.Truncated for a bound, or a Deterministic of pt.sort for an order."
                 )
 
 
@@ -111,11 +121,27 @@ def blaming(subject: str) -> Iterator[None]:
         ) from None
     except ModelError:
         raise
+    except StepFailed as failed:
+        raise _unevaluable(repr(failed.name), failed.__cause__) from failed.__cause__
     except Exception as error:
-        raise ModelError(
-            f"{subject} cannot be evaluated ({type(error).__name__}: {error}). Check that pm.draw "
-            "works on it, and that no shape in the model is random."
-        ) from error
+        raise _unevaluable(subject, error) from error
+
+
+def _unevaluable(subject: str, error: BaseException | None) -> ModelError:
+    return ModelError(
+        f"{subject} cannot be evaluated ({type(error).__name__}: {error}). Check that pm.draw "
+        "works on it, and that no shape in it is random: write pt.where(mask, x, 0) for x[mask]."
+    )
+
+
+def _constrains(transform: Any, variable: Any) -> bool:
+    """Whether a transform narrows a variable's support, which only pm.sample would heed."""
+    if isinstance(transform, Ordered | ChainedTransform):
+        return True
+    op = variable.owner.op
+    return bool(
+        transform and isinstance(op, RandomVariable) and not _default_transform(op, variable)
+    )
 
 
 def _by_name(variables: Iterable[Any]) -> dict[str, Any]:

@@ -8,8 +8,8 @@ import numpy as np
 from bayesval.errors import ModelError
 from bayesval.problem.graph import ModelGraph, blaming
 from bayesval.problem.space import Phi
-from bayesval.problem.tape import Slot
-from bayesval.problem.tracing import MAX_COORDINATES, NEAR_ZERO, BadParameters, Tracer
+from bayesval.problem.tape import BadParameters, Slot
+from bayesval.problem.tracing import MAX_COORDINATES, NEAR_ZERO, Tracer
 from bayesval.stats.arrays import Array, Floats
 
 FURTHEST = 37.0
@@ -28,7 +28,7 @@ class NormalMap:
         self.constants: dict[str, Array] = {}
         per_observation = {data.shape for data in graph.data.values() if data.size > 1}
         for name, variable in graph.named.items():
-            tracer.owner = name
+            tracer.tape.owner = name
             with blaming(repr(name)):
                 value = Slot(given[name]) if name in given else tracer.trace([variable], known)[0]
             if isinstance(value, Slot):

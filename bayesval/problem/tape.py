@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesval.stats.arrays import Array
+from bayesval.stats.arrays import Array, Flags
 
 type Kernel = Callable[..., Sequence[Any]]
 """Takes batches (rows first) and constants as they are; returns a batch for each output."""
@@ -23,23 +23,48 @@ class Slot:
         return self.example.shape[1:]
 
 
+class BadParameters(Exception):
+    """In these rows, a distribution of the variable `name` has parameters outside its range."""
+
+    def __init__(self, name: str, rows: Flags, parameters: Sequence[Array]) -> None:
+        self.name, self.rows, self.parameters = name, rows, parameters
+
+
+class StepFailed(Exception):
+    """A step of the variable `name` raised this exception's cause."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+
 @dataclass(frozen=True)
 class Step:
+    owner: str
     kernel: Kernel
     inputs: tuple[Any, ...]
     """Slots and constants."""
     outputs: tuple[Slot, ...]
 
+    def __call__(self, values: Mapping[Slot, Array]) -> Sequence[Any]:
+        try:
+            return self.kernel(*(values[x] if isinstance(x, Slot) else x for x in self.inputs))
+        except BadParameters:
+            raise
+        except Exception as error:
+            raise StepFailed(self.owner) from error
+
 
 @dataclass
 class Tape:
     steps: list[Step] = field(default_factory=list)
+    owner: str = ""
+    """The name of the variable whose steps are being recorded."""
 
     def record(self, kernel: Kernel, inputs: Sequence[Any]) -> tuple[Slot, ...]:
         with np.errstate(all="ignore"):
             examples = kernel(*(x.example if isinstance(x, Slot) else x for x in inputs))
         outputs = tuple(Slot(np.asarray(example)) for example in examples)
-        self.steps.append(Step(kernel, tuple(inputs), outputs))
+        self.steps.append(Step(self.owner, kernel, tuple(inputs), outputs))
         return outputs
 
     def program(self, outputs: Iterable[Slot]) -> "Program":
@@ -67,8 +92,7 @@ class Program:
         with np.errstate(all="ignore"):
             for step, finished in self.steps:
                 if step.outputs[0] not in given:
-                    inputs = (values[x] if isinstance(x, Slot) else x for x in step.inputs)
-                    values.update(zip(step.outputs, step.kernel(*inputs), strict=True))
+                    values.update(zip(step.outputs, step(values), strict=True))
                 for slot in finished:
                     values.pop(slot, None)
         return [values[slot] for slot in self.outputs]

@@ -13,6 +13,7 @@ import numpy as np
 from pymc.distributions.censored import CensoredRV
 from pymc.distributions.truncated import TruncatedRV
 from pytensor.compile.builders import OpFromGraph
+from pytensor.conditional.op import IfElse
 from pytensor.graph.basic import Apply, Constant
 from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.graph.traversal import toposort
@@ -25,8 +26,8 @@ from pytensor.xtensor.basic import XOp, XTypeCastOp
 
 from bayesval.problem.kernels import kernel_for, perform, prepared
 from bayesval.problem.samplers import Sampler, sampler_for
-from bayesval.problem.tape import Kernel, Slot, Tape
-from bayesval.stats.arrays import Array, Flags, Floats
+from bayesval.problem.tape import BadParameters, Kernel, Slot, Tape
+from bayesval.stats.arrays import Array, Floats
 
 MAX_COORDINATES = 100_000
 MAX_LOOP_STEPS = 10_000
@@ -39,20 +40,11 @@ class Unmappable(Exception):
     """Part of a graph has no map from standard normals; the message completes "it ..."."""
 
 
-class BadParameters(Exception):
-    """In these rows, a distribution of the variable `name` has parameters outside its range."""
-
-    def __init__(self, name: str, rows: Flags, parameters: Sequence[Array]) -> None:
-        self.name, self.rows, self.parameters = name, rows, parameters
-
-
 class Tracer:
     def __init__(self, shared: Mapping[Any, Any]) -> None:
         self.shared = shared
         """The values of the graph's shared variables, such as `pm.Data`."""
         self.tape = Tape()
-        self.owner = ""
-        """The name of the variable that is being traced."""
         self.normals: dict[Slot, str] = {}
         """The flat block of standard normals that each draw takes, and its owner."""
         self._kernels: dict[tuple[Any, ...], Kernel] = {}
@@ -83,6 +75,8 @@ class Tracer:
             raise Unmappable(f"uses {_title(op)}, which has no map from standard normals")
         if isinstance(op, Scan):
             return self._unroll(op, inputs)
+        if isinstance(op, IfElse):
+            return self._choose(op, inputs)
         if isinstance(op, CensoredRV):
             inputs[0] = self._within_ordered_limits(node, inputs)
         if isinstance(op, Alloc | AllocEmpty):
@@ -105,13 +99,26 @@ class Tracer:
     def _inline(self, op: Any, inputs: Sequence[Any]) -> list[Any]:
         return self.trace(op.inner_outputs, dict(zip(op.inner_inputs, inputs, strict=True)))
 
+    def _choose(self, op: Any, inputs: Sequence[Any]) -> Sequence[Any]:
+        """Rows differ in the branch that they take, so both are computed."""
+        condition, *branches = inputs
+        pairs = zip(branches[: op.n_outs], branches[op.n_outs :], strict=True)
+        if not isinstance(condition, Slot):
+            return [then if condition else otherwise for then, otherwise in pairs]
+        return [
+            self.tape.record(partial(_where, len(np.shape(pair[0]))), [condition, *pair])[0]
+            for pair in pairs
+        ]
+
     def _within_ordered_limits(self, node: Any, inputs: Sequence[Any]) -> Slot:
         """The value to be censored, once its limits are checked: a bare clip takes any order."""
         limits = [x.type() for x in node.inputs[1:3]]
         (bad,) = self.trace(
             [(limits[0] > limits[1]).any()], dict(zip(limits, inputs[1:3], strict=True))
         )
-        return self.tape.record(partial(_unless, self.owner), [inputs[0], bad, *inputs[1:3]])[0]
+        return self.tape.record(partial(_unless, self.tape.owner), [inputs[0], bad, *inputs[1:3]])[
+            0
+        ]
 
     def _lower(self, node: Any, inputs: Sequence[Any]) -> list[Any]:
         """An operation on named dimensions, from `pymc.dims`, as the plain one that it means."""
@@ -139,11 +146,11 @@ class Tracer:
         ]
         dtype = next(x.type.dtype for x in node.outputs if not isinstance(x.type, RandomType))
         normals = Slot(np.full((1, np.prod(shape, dtype=int)), NEAR_ZERO))
-        self.normals[normals] = self.owner
-        draw = _Draw(self.owner, sampler, shape, padded, dtype)
+        self.normals[normals] = self.tape.owner
+        draw = _Draw(self.tape.owner, sampler, shape, padded, dtype)
         (drawn,) = self.tape.record(draw, [normals, *parameters])
         if np.isinf(drawn.example).any():
-            raise BadParameters(self.owner, np.ones(1, bool), rows)
+            raise BadParameters(self.tape.owner, np.ones(1, bool), rows)
         return [None if isinstance(x.type, RandomType) else drawn for x in node.outputs]
 
     def _unroll(self, op: Any, inputs: list[Any]) -> list[Any]:
@@ -204,6 +211,10 @@ def _unless(owner: str, x: Array, bad: Any, *parameters: Any) -> list[Array]:
     if np.any(bad):
         raise BadParameters(owner, np.broadcast_to(bad, len(x)), list(map(np.squeeze, parameters)))
     return [x]
+
+
+def _where(rank: int, condition: Array, then: Any, otherwise: Any) -> list[Array]:
+    return [np.where(condition.reshape(-1, *[1] * rank), then, otherwise)]
 
 
 def _check_allocation(shape: Sequence[Any]) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 import pytest
+from pymc.distributions import transforms
 from scipy import integrate, special, stats
 
 import bayesval as bv
@@ -216,7 +217,11 @@ def test_a_bad_parameter_is_refused_by_name(declare):
         (lambda: pm.Normal("y", pm.Normal("x"), observed=1.0), "'y' is observed.*posterior="),
         (lambda: pm.Potential("wall", -(pm.Normal("x") ** 4)), "Potential 'wall'"),
         (lambda: pm.Normal("x", shape=pm.Poisson("n", 3)), "'x' .* random shape"),
-        (lambda: pm.Deterministic("x", pt.arange(pm.Poisson("n", 3))), "shape .* is random"),
+        (lambda: pm.Deterministic("x", pt.arange(pm.Poisson("n", 3))), "'x' .* is random"),
+        (lambda: pm.Deterministic("x", pt.ones(9)[: pm.Poisson("n", 3)].sum()), "'x' .* is random"),
+        (lambda: pm.Normal("x", shape=3, transform=transforms.ordered), "'x' .* by a transform"),
+        (lambda: pm.Gamma("x", 2, 1, shape=3, transform=transforms.ordered), "by a transform"),
+        (lambda: pm.Normal("x", default_transform=transforms.Interval(0, 1)), "by a transform"),
         (lambda: pm.Deterministic("x", pt.log(pm.Normal("z"))), "'x' is NaN"),
         (lambda: pm.Normal("x", shape=10**10), "'x' .* more than 100,000 random inputs"),
         (lambda: pm.AR("x", [0.5], init_dist=pm.Normal.dist(), steps=10**5), "10,000 steps"),

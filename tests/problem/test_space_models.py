@@ -126,6 +126,11 @@ def own_graphs():
     pm.Deterministic("mixed", pt.sort(x)[1:3] @ COV + pt.zeros(2)[1].inc(x.mean()))
 
 
+def branches():
+    wet, grip = pm.Bernoulli("wet", 0.3), pm.Normal("grip", shape=2)
+    pm.Normal("slip", pytensor.ifelse(wet, 3 * grip, pt.ones(2)))
+
+
 def named_dimensions():
     pm.modelcontext(None).add_coords({"wheel": ["left", "right"], "step": range(3)})
     grip = pmd.LogNormal("grip", 0, 0.3, dims="wheel")
@@ -142,6 +147,7 @@ MODELS = [
     mixtures,
     time_series,
     own_graphs,
+    branches,
     named_dimensions,
 ]
 
