@@ -99,7 +99,7 @@ class Campaign:
 
     @property
     def noisy(self) -> bool:
-        """The simulator takes `rng`, or has been seen to draw from a global random state."""
+        """The simulator takes `rng`, or has been seen to draw from another generator."""
         return self._runner.noisy
 
     def rng(self, purpose: str) -> np.random.Generator:

@@ -80,7 +80,7 @@ class Command:
                 fault = f"failed ({how_it_ended(status)})."
             else:
                 try:
-                    return json.loads(output)
+                    return json.loads(output, object_hook=_nulls_as_nan)
                 except ValueError:
                     fault = f"printed {_text(output[:200])!r}, which is not one JSON object."
             stderr.seek(max(stderr.seek(0, os.SEEK_END) - SHOWN_BYTES, 0))
@@ -99,6 +99,18 @@ def _plain(value: Any) -> Any:
         f"A {type(value).__name__} cannot be given to a program as JSON. Make the policy a name, "
         "a path, a number, a dataclass, or a list or dict of those."
     )
+
+
+def _nulls_as_nan(metrics: dict[str, Any]) -> dict[str, Any]:
+    """JSON has no NaN, so most libraries write null for it."""
+
+    def number(value: Any) -> Any:
+        return np.nan if value is None else value
+
+    return {
+        name: list(map(number, value)) if isinstance(value, list) else number(value)
+        for name, value in metrics.items()
+    }
 
 
 def _text(data: bytes) -> str:

@@ -25,8 +25,8 @@ from typing import Any
 
 import numpy as np
 
-from bayesval.rollouts.streams import GLOBAL_GENERATORS
-from bayesval.rollouts.user_code import is_user_code
+from bayesval.rollouts.generators import GENERATOR_TYPES
+from bayesval.rollouts.user_code import is_user_class, is_user_code, nested_code
 
 _ATOMS = (type(None), bool, int, float, complex, str, bytes, type(...))
 _STATELESS = (type(threading.Lock()), type(threading.RLock()), threading.local, io.RawIOBase)
@@ -110,7 +110,7 @@ class _Walk:
             return [part for item in thing.items() for part in item]
         if type(thing) in (np.ndarray, np.memmap) and not thing.dtype.hasobject:
             return str(thing.dtype), thing.shape, _hash(thing.tobytes())
-        if any(thing is generator for generator in GLOBAL_GENERATORS.values()):
+        if type(thing) in GENERATOR_TYPES:
             return ()  # seeded for each rollout
         match thing:
             case FunctionType():
@@ -158,7 +158,7 @@ class _Walk:
             yield function.__code__.co_qualname, sys.modules.get(namespace["__name__"])
             return
         yield function.__code__, {n: v for n, v in vars(function).items() if not _is_dunder(n)}
-        for code in _nested(function.__code__):
+        for code in nested_code(function.__code__):
             steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
             for place, step in enumerate(steps):
                 if step.opname in ("LOAD_GLOBAL", "LOAD_NAME") and step.argval in namespace:
@@ -169,7 +169,7 @@ class _Walk:
 
     def _instance(self, thing: Any) -> tuple[object, ...]:
         kind = type(thing)
-        if not _is_users(kind) and kind is not partial:
+        if not is_user_class(kind) and kind is not partial:
             if callable(thing) and hasattr(thing, "__wrapped__"):  # cached, compiled or static
                 return kind, thing.__wrapped__
             if isinstance(thing, classmethod):
@@ -188,7 +188,7 @@ class _Walk:
 
 
 def _class(kind: type) -> tuple[object, ...]:
-    if not _is_users(kind):
+    if not is_user_class(kind):
         return kind.__qualname__, sys.modules[kind.__module__]
     members = {
         name: member
@@ -196,12 +196,6 @@ def _class(kind: type) -> tuple[object, ...]:
         if name != "_abc_impl" and (isinstance(member, FunctionType) or not _is_dunder(name))
     }
     return kind.__qualname__, kind.__bases__, members
-
-
-def _is_users(kind: type) -> bool:
-    module = sys.modules.get(kind.__module__)
-    # A class that its module does not hold was made on the fly, as by `runpy` or `exec`.
-    return module is None or is_user_code(vars(module))
 
 
 def _is_dunder(name: str) -> bool:
@@ -212,13 +206,6 @@ def _release(module: ModuleType) -> tuple[object, ...]:
     package = sys.modules.get(module.__name__.partition(".")[0], module)
     version, file = vars(package).get("__version__"), vars(module).get("__file__")
     return module.__name__, str(version), file_state(file or "")
-
-
-def _nested(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _nested(constant)
 
 
 def _imported(name: str, members: tuple[str, ...], namespace: dict[str, Any]) -> list[ModuleType]:

@@ -1,6 +1,7 @@
 """A Gymnasium environment as a simulator."""
 
 import copy
+import importlib
 import inspect
 import weakref
 from collections.abc import Callable, Mapping
@@ -74,15 +75,17 @@ def gym(
             "bv.gym takes an id, or a function that makes an environment, such as "
             f"lambda: gymnasium.make('CartPole-v1'); not a {type(env).__name__}."
         )
+    package, _, name = env.rpartition(":")
     try:
-        spec = gymnasium.spec(env)
-    except gymnasium.error.Error as error:
+        if package:  # it registers the id, as in `gymnasium.make("package:Name-v0")`
+            importlib.import_module(package)
+        spec = gymnasium.spec(name)
+        # Workers have not seen the user's registrations, so the class itself goes to them.
+        creator: Any = spec.entry_point
+        if isinstance(creator, str):
+            creator = gymnasium.envs.registration.load_env_creator(creator)
+    except (gymnasium.error.Error, ImportError) as error:
         raise InputError(f"Gymnasium has no environment {env!r}: {error}") from None
-    # Workers have not seen the user's registrations, so the class itself goes to them.
-    entry = spec.entry_point
-    creator: Any = (
-        gymnasium.envs.registration.load_env_creator(entry) if isinstance(entry, str) else entry
-    )
     bare = replace(
         spec,
         entry_point=creator,

@@ -52,6 +52,11 @@ def _set_up(env: Any, setup: Setup, phi: Phi, obs: Any) -> Any:
     _update_cartpole(env, before)
 
     if isinstance(returned, np.ndarray | Mapping | Number):
+        if np.shape(returned) != np.shape(obs):  # type: ignore[arg-type]
+            raise InputError(
+                f"setup returned {returned!r}, which has not the shape of an observation. "
+                "Return the first observation, or nothing."
+            )
         return returned
     for name in _OBSERVERS:
         if hasattr(env, name):

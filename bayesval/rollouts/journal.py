@@ -97,7 +97,7 @@ class Journal:
             "columns": columns,
             "error": piece.error,
             "timeout": self._timeout,
-            "global": piece.drew_globally,
+            "global": piece.drew_unasked,
         }
         for subject in self._problem, self._policies[policy]:
             if subject.inputs is None:

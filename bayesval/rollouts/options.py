@@ -13,6 +13,9 @@ import numpy as np
 
 from bayesval.errors import InputError, unknown_name
 
+POSIX = os.name == "posix"
+"""Workers need process groups, and the journal a file lock."""
+
 
 class DaskClient(Protocol):
     """What is used of `distributed.Client`."""
@@ -71,6 +74,17 @@ class Settings:
         require("executor", executor, is_executor, "a concurrent.futures.Executor or a Dask client")
         require("timeout", timeout, _positive(timeout), "a positive number of seconds")
         require("journal", journal, isinstance(journal, str | os.PathLike), "the path of a file")
+        elsewhere = {
+            "workers": workers,
+            "executor": executor,
+            "timeout": timeout,
+            "journal": journal,
+        }
+        for name, value in elsewhere.items():
+            if value is not None and not POSIX:
+                raise InputError(
+                    f"{name} needs Linux or macOS. On Windows, use WSL or leave it out."
+                )
         return cls(
             seed=None if seed is None else int(seed),
             progressbar=bool(options.get("progressbar", True)),

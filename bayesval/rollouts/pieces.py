@@ -65,8 +65,8 @@ class Piece:
     metrics: Metrics
     """Empty if the rows are broken. A piece is broken as a whole or not at all."""
     error: str = ""
-    drew_globally: bool = False
-    """The simulator was seen to use `random` or `np.random`."""
+    drew_unasked: bool = False
+    """The simulator was seen to draw from `random`, `np.random` or a generator that it keeps."""
     second_try: bool = False
     """Its first worker died."""
     cause: BaseException | None = field(default=None, compare=False)

@@ -14,7 +14,7 @@ from bayesval.rollouts.options import Settings
 from bayesval.rollouts.pieces import Job, Piece, assemble
 from bayesval.rollouts.signature import Call, Simulator
 from bayesval.rollouts.simulation import Simulation
-from bayesval.rollouts.streams import LARGEST_CALL, globals_preserved, power_of_two_above
+from bayesval.rollouts.streams import LARGEST_CALL, power_of_two_above
 from bayesval.rollouts.table import Rollouts, breakage
 from bayesval.stats.steps import Metrics
 
@@ -76,13 +76,13 @@ class Runner:
     def run(self, batch: Job, advance: Callable[[int], None]) -> Rollouts:
         """Simulate a batch, telling `advance` of rollouts as they finish."""
         pieces = []
-        with globals_preserved():
+        with self._simulations[batch.policy].generators.preserved():
             for piece in self._journalled(batch):
                 if batch.ends_at(piece):
                     message = breakage(piece.error, batch.phi, piece.start)
                     raise SimulatorError(f"{message}\n{REMEDY}") from piece.cause
                 pieces.append(piece)
-                self.noisy |= piece.drew_globally
+                self.noisy |= piece.drew_unasked
                 advance(piece.size)
                 if piece.second_try:
                     warnings.warn(REPLACED, stacklevel=1)

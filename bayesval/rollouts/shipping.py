@@ -7,6 +7,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache, lru_cache
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -14,10 +15,11 @@ import cloudpickle
 import numpy as np
 
 from bayesval.errors import InputError
-from bayesval.rollouts.streams import GLOBAL_GENERATORS
+from bayesval.rollouts.generators import GLOBAL_GENERATORS
 from bayesval.rollouts.user_code import is_user_code
 
 _GENERATORS = (random.Random, np.random.RandomState)
+_CACHED: Any = type(cache(len))
 _REGISTRY_LOCK = threading.Lock()
 
 
@@ -73,7 +75,11 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
             if thing is generator:
                 return _fetch, home  # a copy would escape the seeding of each rollout
         if type(thing) in _GENERATORS or isinstance(thing, np.random.BitGenerator):
-            return type(thing), ()  # copies would give every worker the same draws
+            return type(thing), ()  # one that is not seeded for each rollout must not repeat
+        if isinstance(thing, _CACHED) and is_user_code(
+            getattr(thing.__wrapped__, "__globals__", {})
+        ):
+            return _cached, (thing.__wrapped__, thing.cache_parameters())  # else it goes by name
         is_code = isinstance(thing, FunctionType | type | ModuleType)
         if id(thing) in self._homes and not is_code and not _can_be_pickled(thing):
             return _fetch, self._homes[id(thing)]  # such as a C library: workers load their own
@@ -86,6 +92,10 @@ def _can_be_pickled(thing: object) -> bool:
     except Exception:
         return False
     return True
+
+
+def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return lru_cache(**parameters)(function)
 
 
 def _fetch(module: str, name: str) -> Any:

@@ -11,17 +11,10 @@ import numpy as np
 
 from bayesval.errors import InputError, SimulatorError
 from bayesval.rollouts.columns import columns_of_batch, columns_of_rollouts
+from bayesval.rollouts.generators import Generators
 from bayesval.rollouts.pieces import Job, Piece, every_row
 from bayesval.rollouts.signature import Call
-from bayesval.rollouts.streams import (
-    call_of,
-    globals_moved,
-    globals_preserved,
-    key_of,
-    row_of,
-    seed_globals,
-    stream_of,
-)
+from bayesval.rollouts.streams import call_of, key_of, row_of, stream_of
 from bayesval.rollouts.table import Rollouts, breakage, describe_phi
 from bayesval.stats.steps import Steps
 
@@ -37,7 +30,7 @@ BREAKAGE = (Exception, SystemExit)
 class Simulation:
     """One simulator and policy. `attempt` yields a job's rollouts in order as they finish.
 
-    Each call starts from global random states of its own. Seeding them costs more than a very
+    Each call starts from its own states of the `generators`. Seeding them costs more than a very
     quick simulator does, so one that has left them alone for `WATCHED_ROLLOUTS` runs in blocks
     that are seeded once. The first block that does draw from them is done again call by call, so
     the result is the same either way.
@@ -45,6 +38,7 @@ class Simulation:
 
     def __init__(self, call: Call, seed: int, *, vectorized: bool) -> None:
         self._call, self._vectorized = call, vectorized
+        self.generators = Generators(call.function)
         self.blocks = True
         self._key = key_of(seed, "rollouts")
         self._watched, self._seconds = 0, 0.0
@@ -68,7 +62,7 @@ class Simulation:
         """The rollout of `stream` again, in a call like the one that it was part of."""
         batch, start, size = call_of(stream)
         tiled = {name: np.repeat([value], size, axis=0) for name, value in phi.items()}
-        with globals_preserved():
+        with self.generators.preserved():
             (piece,) = self.attempt(Job("", batch, start, size, tiled, every_row))
         if piece.error:
             raise SimulatorError(breakage(piece.error, tiled, 0)) from piece.cause
@@ -94,7 +88,7 @@ class Simulation:
             piece = self._one_call(job, row, 1, phi)
             self._seconds += time.perf_counter() - began
             self._watched += 1
-            self.blocks &= not piece.drew_globally
+            self.blocks &= not piece.drew_unasked
             self._per_step |= any(isinstance(m, Steps) for m in piece.metrics.values())
             yield piece
 
@@ -102,14 +96,15 @@ class Simulation:
         stream = stream_of(job.batch, job.start + row, size)
         key = self._key ^ stream
         keywords = {"rng": np.random.default_rng(key)} if self._call.takes_rng else {}
-        global_key = key_of(key)
-        seed_globals(global_key)
+        unasked = key_of(key)
+        self.generators.seed(unasked)
         try:
             output = self._call.function(phi, **keywords)
         except InputError:
             raise  # the set-up is wrong, which says nothing about the policy
         except BREAKAGE as error:
-            return Piece(stream, size, {}, _explain(error), globals_moved(global_key), cause=error)
+            drew = self.generators.moved(unasked)
+            return Piece(stream, size, {}, _explain(error), drew, cause=error)
         if self._vectorized:
             metrics = columns_of_batch(output, size)
         else:
@@ -117,7 +112,7 @@ class Simulation:
                 metrics = columns_of_rollouts([output])
             except SimulatorError as error:
                 raise SimulatorError(f"{error} It was at {describe_phi(job.phi, row)}.") from None
-        return Piece(stream, size, metrics, drew_globally=globals_moved(global_key))
+        return Piece(stream, size, metrics, drew_unasked=self.generators.moved(unasked))
 
     def _in_a_block(self, job: Job) -> list[Piece]:
         began, stream = time.perf_counter(), stream_of(job.batch, job.start)
@@ -125,7 +120,7 @@ class Simulation:
         snapshot = _copy_steps if self._per_step else dict
         outputs: list[Any] = []
         raised = False
-        seed_globals(key)
+        self.generators.seed(key)
         for phi in _rows(job):
             try:
                 if takes_rng:
@@ -141,7 +136,7 @@ class Simulation:
                     break
             else:
                 outputs.append(snapshot(output) if type(output) is dict else _copy_steps(output))
-        if globals_moved(key):
+        if self.generators.moved(key):
             self.blocks = False
             return []
         self._seconds += time.perf_counter() - began

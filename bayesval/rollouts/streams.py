@@ -6,21 +6,10 @@ says which call a rollout was part of, and where in it.
 """
 
 import hashlib
-import random
-from collections.abc import Iterator
-from contextlib import contextmanager
-
-import numpy as np
 
 ROW_BITS, SIZE_BITS = 26, 15
 MOST_ROWS = 1 << ROW_BITS
 LARGEST_CALL = 1 << SIZE_BITS
-
-GLOBAL_GENERATORS = {
-    ("random", "_inst"): vars(random)["_inst"],
-    ("numpy.random.mtrand", "_rand"): vars(np.random.mtrand)["_rand"],
-}
-"""What `random.gauss`, `np.random.normal` and SciPy's `rvs` draw from, by module and name."""
 
 
 def stream_of(batch: int, row: int, call_size: int = 1) -> int:
@@ -45,25 +34,3 @@ def power_of_two_above(size: int) -> int:
 def key_of(*parts: object) -> int:
     """A 64-bit seed that is the same in every process, as `hash` is not."""
     return int.from_bytes(hashlib.blake2b(repr(parts).encode(), digest_size=8).digest())
-
-
-def seed_globals(key: int) -> None:
-    random.seed(key)
-    np.random.seed(key % 2**32)  # noqa: NPY002
-
-
-def globals_moved(key: int) -> bool:
-    """Whether anything has drawn from `random` or `np.random` since `seed_globals(key)`."""
-    now = random.random(), np.random.random()  # noqa: NPY002
-    seed_globals(key)
-    return now != (random.random(), np.random.random())  # noqa: NPY002
-
-
-@contextmanager
-def globals_preserved() -> Iterator[None]:
-    python_state, numpy_state = random.getstate(), np.random.get_state(legacy=False)  # noqa: NPY002
-    try:
-        yield
-    finally:
-        random.setstate(python_state)
-        np.random.set_state(numpy_state)  # noqa: NPY002

@@ -1,9 +1,11 @@
 """Telling the user's own code, which changes from run to run, from installed libraries."""
 
+import sys
 import sysconfig
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib"))
@@ -23,6 +25,19 @@ def is_user_code(namespace: Mapping[str, Any]) -> bool:
     if folders := list(namespace.get("__path__") or ()):  # a package without an __init__.py
         return _is_in_a_project(folders[0])
     return namespace.get("__spec__") is None and "." not in name  # made by `exec`
+
+
+def is_user_class(kind: type) -> bool:
+    module = sys.modules.get(kind.__module__)
+    # A class without a module was made on the fly, as by `runpy` or `exec`.
+    return module is None or is_user_code(vars(module))
+
+
+def nested_code(code: CodeType) -> Iterator[CodeType]:
+    yield code
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from nested_code(constant)
 
 
 @cache

@@ -2,6 +2,8 @@
 
 import json
 import random
+import subprocess
+import sys
 
 import numpy as np
 import pymc as pm
@@ -127,3 +129,14 @@ def test_a_batch_simulator_that_raises_absurdly_far_out():
     problem = bv.Problem(model, simulate, failure="g <= 0", vectorized=True)
     risk = bv.failure_probability(problem, budget=10_000, random_seed=0)
     assert risk.estimate == pytest.approx(stats.norm.sf(4), rel=0.2)
+
+
+def test_one_process_needs_nothing_that_windows_lacks(roll, monkeypatch):
+    monkeypatch.setattr("bayesval.rollouts.options.POSIX", False)
+    assert len(roll(lambda phi: {"x": 1}, [0])) == 1
+    with pytest.raises(bv.InputError, match="workers needs Linux or macOS"):
+        roll(lambda phi: {"x": 1}, [0], workers=2)
+    script = "import sys, bayesval as bv; [getattr(bv, n) for n in bv.__all__]; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
+    assert "bayesval.rollouts.runner" in loaded
+    assert "bayesval.rollouts.records" not in loaded  # which imports fcntl

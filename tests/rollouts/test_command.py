@@ -3,6 +3,7 @@
 import sys
 from dataclasses import dataclass
 
+import numpy as np
 import pytest
 
 import bayesval as bv
@@ -54,6 +55,11 @@ def test_a_program_that_goes_wrong(roll, program, source, message):
     with pytest.raises(bv.SimulatorError, match=message) as caught:
         roll(program(source), [1])
     assert len(str(caught.value)) < 2500
+
+
+def test_null_is_nan(roll, program):
+    metrics = roll(program("print(json.dumps({'x': None, 'y': [1, None]}))"), [1]).metrics
+    assert np.isnan([metrics["x"][0], metrics["y"].values[0, 1]]).all()
 
 
 def test_a_timeout_ends_the_whole_process_group(roll, program, tmp_path, assert_ends):

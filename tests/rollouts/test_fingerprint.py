@@ -32,7 +32,7 @@ SOURCES = {
     "large array": "subject = np.zeros(10_000); subject[5000] = KNOB",
     "set": "subject = {'a', 'b', 'c', ('d', KNOB)}",
     "set in code": "def subject(x): return x in {'a', 'b', 'c', KNOB}",
-    "generator": "subject = np.random.default_rng(KNOB)",
+    "own noise": "noise = np.random.default_rng()\nsubject = lambda: noise.normal(KNOB)",
     "global noise": "from numpy.random import normal\nsubject = lambda: normal(KNOB)",
     "enum": "class Mode(enum.Enum):\n  A = KNOB\nsubject = Mode.A",
     "named tuple": "class P(typing.NamedTuple):\n  gain: int\nsubject = P(KNOB)",

@@ -102,6 +102,11 @@ def test_a_misspelt_attribute_is_an_error_and_never_a_failure(roll):
         roll(simulator, [0], lambda obs: 0, on_error="failure")
 
 
+def test_what_setup_returns_by_accident_is_not_observed():
+    with pytest.raises(bv.InputError, match="shape of an observation"):
+        play(bv.gym(Endless, max_steps=1, setup=lambda env, phi: env.gain))
+
+
 def test_nothing_leaks_into_the_next_episode():
     def setup(env, phi):
         env.gravity *= phi["factor"]
@@ -147,6 +152,7 @@ def test_a_policy_with_predict_starts_each_episode_without_memory():
     ("env", "options", "message"),
     [
         ("CartPol-v1", {}, "Did you mean"),
+        ("no_such_package:Rover-v0", {}, "No module named"),
         (Endless(), {}, "function that makes"),
         ("CartPole-v1", {"max_steps": 0}, "max_steps"),
         ("CartPole-v1", {"setup": {"length": 5}}, "setup must be a function"),

@@ -1,5 +1,6 @@
 """Real processes, executors and a Dask cluster on loopback."""
 
+import functools
 import importlib
 import multiprocessing
 import os
@@ -40,6 +41,35 @@ def test_workers_give_the_serial_result(roll, assert_same, vectorized):
     serial = roll(*arguments, vectorized=vectorized)
     assert len(set(serial.metrics["numpy"])) == len(U)
     assert_same(serial, roll(*arguments, vectorized=vectorized, workers=2))
+
+
+class Jittery:
+    def __init__(self):
+        self.noise = {"legacy": np.random.RandomState(), "python": random.Random()}
+
+    def __call__(self):
+        return self.noise["legacy"].normal() + self.noise["python"].gauss()
+
+
+def test_generators_that_the_user_keeps_follow_the_seed_and_are_put_back(roll, assert_same):
+    kept = np.random.default_rng(0)
+
+    def simulate(phi, policy):
+        return {"kept": kept.normal(), "policy": policy()}
+
+    serial = roll(simulate, U, Jittery())
+    assert kept.random() == np.random.default_rng(0).random()
+    assert len({*serial.metrics["kept"], *serial.metrics["policy"]}) == 2 * len(U)
+    assert_same(serial, roll(simulate, U, Jittery(), workers=2))
+    assert (roll(simulate, U, float).metrics["kept"] == serial.metrics["kept"]).all()
+
+
+def test_a_cached_function_travels(roll):
+    @functools.cache
+    def fibonacci(n):
+        return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+
+    assert roll(lambda phi: {"x": fibonacci(50)}, [0], workers=1).metrics["x"] == 12_586_269_025
 
 
 def test_a_process_pool_gives_the_serial_result(roll, assert_same):
