@@ -113,15 +113,17 @@ def run(
         from bayesval.analyses.study import run_study
         from bayesval.analyses.study_file import read_study
         from bayesval.handover import Handover
+        from bayesval.rollouts.options import POSIX
 
         folder = out or DEFAULT_OUT
         scratch = folder / JOURNAL
-        loaded = read_study(study, {"journal": scratch}, overrides | {"executor": client})
+        defaults = {"journal": scratch if POSIX else None}
+        loaded = read_study(study, defaults, overrides | {"executor": client})
         if (ours := loaded.names["journal"] is scratch) and scratch.is_file():
-            print(f"Resuming from {scratch}. Delete it to start afresh.", file=sys.stderr)
+            print(f"Reusing any rollouts in {scratch} that still apply.", file=sys.stderr)
         terms = loaded.given("require", "limit", "prob", "title")
         handover = Handover(folder, json, **terms)
-        outcome = handover.deliver(run_study(loaded), loaded.sources)
+        outcome = handover.deliver(run_study(loaded), loaded.provenance())
         if ours:  # with the results saved, it is only bulk
             scratch.unlink(missing_ok=True)
     _finish(*outcome)
@@ -168,8 +170,8 @@ def trials(
         from bayesval.rollouts.logs import read_trials
 
         handover = Handover(out if json else out or DEFAULT_OUT, json, require=require, prob=prob)
-        tails: Any = dict.fromkeys(metric or (), "lower") | dict.fromkeys(cost or (), "upper")
-        results = study_logs(read_trials(logs, **reading), tails, handover.level, seed or 0)
+        logged = read_trials(logs, **reading)
+        results = study_logs(logged, metric or [], cost or [], handover.level, seed or 0)
         outcome = handover.deliver(results)
     _finish(*outcome)
 

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from bayesval.analyses.assessment import DEFAULT_PROB, assess
 from bayesval.analyses.report import write_report
@@ -12,11 +13,12 @@ from bayesval.errors import InputError
 from bayesval.layout import with_meta
 from bayesval.present import terminal
 from bayesval.present.overview import Overview
-from bayesval.results.files import check_writable
+from bayesval.results.files import check_writable, remove
 from bayesval.results.result import Result
 from bayesval.results.verdict import check_requirement
 
 PASSED, FAILED, INCONCLUSIVE = 0, 1, 3
+REPORT = "report.html"
 
 
 @dataclass(frozen=True)
@@ -46,19 +48,21 @@ class Handover:
         return DEFAULT_PROB if self.prob is None else self.prob
 
     def deliver(
-        self, results: Iterable[tuple[str, Result]], study: Mapping[str, str] | None = None
+        self, results: Iterable[tuple[str, Result]], provenance: Mapping[str, Any] | None = None
     ) -> tuple[str, int]:
         """Save each result as soon as it comes, so that a later error loses none; then present."""
         stamp = {
             "command": shlex.join(["bayesval", *sys.argv[1:]]),
             "requirement": {"limit": self._limit, "prob": self.level},
-            "study": study or {},
             "title": self.title and str(self.title),
+            **(provenance or {}),
         }
         stamped, saved = [], []
         for name, result in results:
             stamped.append(replace(result, data=with_meta(result.data, **stamp)))
             if self.folder:
+                # If this run stops early, an older run's verdict must not lie beside its results.
+                remove(self.folder / REPORT)
                 saved.append(stamped[-1].save(self.folder / f"{name}.nc"))
         if self.folder and (stale := sorted(set(self.folder.glob("*.nc")) - set(saved))):
             print(terminal.leftovers(stale), file=sys.stderr)
@@ -68,7 +72,7 @@ class Handover:
         """Write the report, and return what to print and the exit status."""
         assessment = assess(results, self._limit, self.prob)
         status = self._status(assessment.overview)
-        page = self.folder and write_report(assessment, self.folder / "report.html", self.title)
+        page = self.folder and write_report(assessment, self.folder / REPORT, self.title)
         describe = terminal.outcome_json if self.json else terminal.outcome_text
         trees = [result.data for result in results]
         return describe(assessment.overview, trees, page, saved), status

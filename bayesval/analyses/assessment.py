@@ -47,6 +47,7 @@ def assess(
             upper=risk.upper(prob),
             draws=risk.draws,
             calls=risk.calls,
+            logged=not risk.meta.get("model"),
             counts=risk.counts if is_counted(risk) else None,
             failure_seen=risk.found_failure,
             findings=risk.findings,

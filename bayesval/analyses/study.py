@@ -65,8 +65,9 @@ def run_study(study: Study) -> Iterator[tuple[str, Result]]:
             yield file, _under_name(result, name)
     if goals:
         arguments = study.given("objectives") | _split(budgets["pareto"], 1) | options
-        if isinstance(risks, Comparison) and risk_position(goals) is not None:
-            arguments["risks"] = risks.risks  # so that one report gives a policy one risk
+        if risk_position(goals) is not None:  # so that one report gives a policy one risk
+            alone = dict.fromkeys(study.policies, risks)
+            arguments["risks"] = risks.risks if isinstance(risks, Comparison) else alone
         with _as_share(budgets, "pareto"):
             yield "pareto", pareto(study.problem, policies=study.policies, **arguments)
 
@@ -87,7 +88,7 @@ def _risks(study: Study, budget: int | None, options: dict[str, Any]) -> tuple[s
     if len(risks) == 1:
         return "risk", risks[name]
     comparison = compare(risks, **study.given("prob"))
-    setting = {"seed": options["random_seed"], "budget": budget, "method": how.get("method")}
+    setting = {"seed": options["random_seed"], "budget": budget}
     return "comparison", replace(comparison, data=with_meta(comparison.data, **setting))
 
 

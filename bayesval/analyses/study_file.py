@@ -5,10 +5,12 @@ import runpy
 import sys
 import traceback
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, is_dataclass
 from difflib import get_close_matches
-from inspect import isclass, ismodule, isroutine
+from inspect import isclass, ismodule, isroutine, signature
+from numbers import Real
 from pathlib import Path
+from textwrap import shorten
 from typing import Any
 
 from bayesval.errors import BayesvalError, FileError, InputError
@@ -22,6 +24,11 @@ class Study:
     names: Mapping[str, Any]
     """Whatever the file defines, under whatever the command line says."""
     sources: Mapping[str, str]
+    """The SHA-256 of the file, and of the modules beside it that it imported."""
+
+    def provenance(self) -> dict[str, Any]:
+        settings = {name: _numbers_in(policy) for name, policy in self.policies.items()}
+        return {"study": self.sources, "policy_settings": settings}
 
     def given(self, *names: str) -> dict[str, Any]:
         """Those of the settings that are set. An imported `minimize` or `scale` is no setting."""
@@ -37,7 +44,8 @@ class Study:
         known = set(settings)
         unset = [name for name in known if name not in self.names]
         for name in self.given(*(name for name in self.names if name not in known)):
-            for meant in get_close_matches(name, unset, n=1, cutoff=0.77):
+            written = "random_seed" if name == "seed" else name
+            for meant in get_close_matches(written, unset, n=1, cutoff=0.77):
                 print(f"Note: `{name}` is not a setting. Did you mean `{meant}`?", file=sys.stderr)
 
 
@@ -45,8 +53,9 @@ def read_study(path: Path, defaults: Mapping[str, Any], overrides: Mapping[str, 
     """Run the file as Python would, except that its `__name__` is not "__main__"."""
     if not path.is_file():
         raise FileError(f"There is no study file {path}.")
-    sources = {path.name: hashlib.sha256(path.read_bytes()).hexdigest()}
-    sys.path.insert(0, str(path.resolve().parent))
+    sources = {path.name: _sha256(path)}
+    folder, earlier = path.resolve().parent, set(sys.modules)
+    sys.path.insert(0, str(folder))
     try:
         names = runpy.run_path(str(path), run_name="__study__")
     except (Exception, SystemExit) as error:
@@ -66,8 +75,45 @@ def read_study(path: Path, defaults: Mapping[str, Any], overrides: Mapping[str, 
             f"In {path}, `policies` must map one or more names to policies, as in "
             "`policies = {'cautious': cautious}`."
         )
+    if names.keys().isdisjoint({"policies", "policy"}) and _needs_policy(problem):
+        raise InputError(
+            f"The simulator takes a policy, so {path} must set `policies`, as in "
+            "`policies = {'cautious': cautious}`."
+        )
+    sources |= _modules_in(folder, sys.modules.keys() - earlier)
     chosen = {name: value for name, value in overrides.items() if value is not None}
     return Study(problem, policies, {**defaults, **names, **chosen}, sources)
+
+
+def _numbers_in(policy: object) -> str:
+    """Such as "headway=1.2, response=0.8". Text stays out of a report, as it may be a secret."""
+    if is_dataclass(policy) and not isclass(policy):
+        policy = {one.name: getattr(policy, one.name, None) for one in fields(policy) if one.repr}
+    if not isinstance(policy, Mapping):
+        return str(policy) if isinstance(policy, Real) else ""
+    settings = [f"{name}={value}" for name, value in policy.items() if isinstance(value, Real)]
+    return shorten(", ".join(settings), 300, placeholder=" ...")
+
+
+def _needs_policy(problem: Problem) -> bool:
+    policy = signature(problem.simulate).parameters.get("policy")
+    return policy is not None and policy.default is policy.empty
+
+
+def _modules_in(folder: Path, names: Iterable[str]) -> dict[str, str]:
+    """Those that were found in the folder itself, and not in an environment that lies within it."""
+    found = {}
+    for name in sorted(names):
+        file = Path(getattr(sys.modules[name], "__file__", None) or "")
+        if file.is_relative_to(folder) and file.is_file():
+            inner = file.relative_to(folder)
+            if inner.parts[0].partition(".")[0] == name.partition(".")[0]:
+                found[inner.as_posix()] = _sha256(file)
+    return found
+
+
+def _sha256(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
 
 
 def _where_and_why(error: BaseException, path: Path) -> str:

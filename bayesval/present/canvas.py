@@ -114,12 +114,15 @@ class _RoundProbabilities(Locator):
 
 
 class _Probabilities(Formatter):
-    """Percentages, unless the axis reaches below 0.1%."""
+    """Percentages, unless most of the axis lies below 0.1%."""
 
     def __call__(self, x: float, pos: int | None = None) -> str:
         assert self.axis is not None
-        write = numbers.exact if min(self.axis.get_view_interval()) >= -3 else numbers.scientific
-        return write(float(f"{10**x:.6g}")).removesuffix("e0")
+        p = float(f"{10**x:.6g}")
+        low, high = sorted(self.axis.get_view_interval())
+        if low > -5 and (low + high) / 2 >= -3:
+            return f"{100 * p:.6g}%"
+        return numbers.scientific(p).removesuffix("e0")
 
 
 def probability_axis(axis: Axis) -> None:

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-PALETTE = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#000000")
+# Green and red come late, as beside a policy they would read as a verdict.
+PALETTE = ("#0072b2", "#e69f00", "#cc79a7", "#009e73", "#56b4e9", "#d55e00", "#000000")
 INK, MUTED, FAINT = "#1c2430", "#5b6675", "#c9cfd8"
 FAILURE = "#d55e00"
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 _LARGE = {"trillion": 1e12, "billion": 1e9, "million": 1e6}
 _SAME_UNIT = re.compile(r"(?:min|max|mean|last|abs|cvar)\((.+?)(?:, *[\d.e-]+)?\)")
@@ -14,10 +14,14 @@ def number(value: float, digits: int = 3) -> str:
         return "undefined" if math.isnan(value) else "∞" if value > 0 else "-∞"
     if value == 0:
         return "0"
+    text = _with_exponent(value, digits)
+    exponent = int(text.partition("e")[2])
+    return f"{value:,.{max(digits - 1 - exponent, 0)}f}" if -3 <= exponent < 7 else text
+
+
+def _with_exponent(value: float, digits: int) -> str:
     mantissa, exponent = f"{value:.{digits - 1}e}".split("e")
-    if not -3 <= int(exponent) < 7:
-        return f"{mantissa}e{int(exponent)}"
-    return f"{value:,.{max(digits - 1 - int(exponent), 0)}f}"
+    return f"{mantissa}e{int(exponent)}"
 
 
 def alike(*values: float) -> list[str]:
@@ -29,14 +33,21 @@ def alike(*values: float) -> list[str]:
 
 
 def with_interval(estimate: float, low: float, high: float) -> str:
-    """For a metric's statistic: "155.8 (149.2 to 162.0)"."""
+    """For a metric's statistic: "155.8 (149.2 to 162.0)", or one number if it is exact."""
+    if low == estimate == high:
+        return number(estimate, 4)
     return "{} ({} to {})".format(*alike(estimate, low, high))
 
 
-def probability(p: float, digits: int = 2) -> str:
-    """5.7%, 0.27%, 3.2e-5, 99.97%."""
-    if float(f"{p:.{digits - 1}e}") < 1e-3:
-        return number(p, digits)
+def any_rare(probabilities: Iterable[float]) -> bool:
+    """Whether a table of these wants `rare=True`: 1.4e-3 compares with 8e-5, and 0.14% does not."""
+    return any(p < 1e-3 for p in probabilities)
+
+
+def probability(p: float, digits: int = 2, *, rare: bool = False) -> str:
+    """5.7%, 0.27%, 3.2e-5, 99.97%. With `rare`, percentages start at 1%."""
+    if float(f"{p:.{digits - 1}e}") < (1e-2 if rare else 1e-3):
+        return _with_exponent(p, digits) if p else "0"
     if not p < 1:
         return "100%" if p >= 1 else "undefined"
     if p > 0.9:
@@ -46,15 +57,26 @@ def probability(p: float, digits: int = 2) -> str:
 
 
 def digits_for(low: float, high: float) -> int:
-    """The significant figures that tell the ends of a probability's interval apart."""
-    return min(math.ceil(math.log10(high / (high - low))) + 1, 6) if 0 < low < high else 2
+    """The significant figures that put the ends of an interval three or more last digits apart."""
+    if not 0 < low < high:
+        return 2
+    first, last = (math.floor(math.log10(size)) for size in (high, (high - low) / 3))
+    return min(max(first - last + 1, 2), 6)
 
 
-def probability_range(low: float, high: float) -> str:
+def estimate_and_range(
+    estimate: float, low: float, high: float, *, rare: bool = False
+) -> tuple[str, str]:
+    """A probability and its interval, to the same number of figures."""
+    point = probability(estimate, digits_for(low, high), rare=rare)
+    return point, probability_range(low, high, rare=rare)
+
+
+def probability_range(low: float, high: float, *, rare: bool = False) -> str:
     """A probability's interval: "2.9e-5 to 3.4e-5"."""
     digits = digits_for(low, high)
-    start, end = probability(low, digits), probability(high, digits)
-    if end.endswith("%") and 1e-5 <= low < 1e-3:  # one notation for both ends
+    start, end = probability(low, digits, rare=rare), probability(high, digits, rare=rare)
+    if end.endswith("%") and 1e-5 <= low < 1e-2:  # one notation for both ends
         start = f"{number(100 * low, digits)}%"
     return f"{start} to {end}"
 
@@ -85,6 +107,11 @@ def one_in(p: float, digits: int = 2) -> str:
         if odds >= size:
             return f"1 in {odds / size:g} {word}"
     return f"1 in {odds:,g}"
+
+
+def with_odds(text: str, p: float, digits: int = 2) -> str:
+    """A small probability reads better as odds too: "4.2e-7 (1 in 2.4 million)"."""
+    return f"{text} ({one_in(p, digits)})" if p < 0.01 else text
 
 
 def count(amount: int, noun: str) -> str:

@@ -21,6 +21,8 @@ class Standing:
     upper: float
     draws: Floats
     calls: int
+    logged: bool
+    """Its trials were counted or logged, not simulated."""
     counts: tuple[int, int] | None
     failure_seen: bool
     findings: Sequence[Finding]
@@ -32,21 +34,6 @@ class Standing:
         if self.counts:
             return "{:,} of {:,} failed".format(*self.counts)
         return numbers.count(self.calls, "rollout")
-
-    @property
-    def point(self) -> str:
-        digits = numbers.digits_for(*self.interval)
-        return numbers.probability(self.estimate, digits) if self.failure_seen else "none seen"
-
-    @property
-    def range(self) -> str:
-        return numbers.probability_range(*self.interval) if self.failure_seen else ""
-
-    @property
-    def details(self) -> str:
-        if not self.failure_seen:
-            return f"{self.evidence}; with no failure seen there is a bound, but no estimate"
-        return f"Estimate {self.point}, 95% interval {self.range}; {self.evidence}"
 
 
 @dataclass(frozen=True)
@@ -61,11 +48,17 @@ class Overview:
     def requirement(self) -> str:
         if self.limit is None:
             return "No limit on the failure probability was set, so there is no verdict."
-        return (
-            f"A risk of at most {numbers.exact(self.limit)} "
-            f"({numbers.one_in(self.limit, digits=4)}) per rollout, "
-            f"shown with {numbers.exact(self.prob)} probability."
-        )
+        limit = numbers.with_odds(numbers.exact(self.limit), self.limit, digits=4)
+        unit = "trial" if all(one.logged for one in self.standings) else "rollout"
+        return f"A risk of at most {limit} per {unit}, shown with {self._sure}."
+
+    @property
+    def _sure(self) -> str:
+        return f"{numbers.exact(self.prob)} probability"
+
+    @property
+    def _rare(self) -> bool:
+        return numbers.any_rare(one.upper for one in self.standings)
 
     def narrowed(self, most: int) -> "Overview":
         """Only the policies with the lowest bounds, in their own order."""
@@ -84,7 +77,8 @@ class Overview:
             return f"{only.name} {_VERDICT_WORDS[str(only.verdict)]}"
         passed, total = len(self.named("pass")), len(self.standings)
         if not passed:
-            return "No policy is shown to meet the requirement"
+            meets = "is shown to meet" if self.named("inconclusive") else "meets"
+            return f"No policy {meets} the requirement"
         return f"{passed} of {total} policies {'meets' if passed == 1 else 'meet'} the requirement"
 
     @property
@@ -105,43 +99,50 @@ class Overview:
             return f"Choose {passed[0]}, the only policy shown to meet the requirement."
         if self.safest in passed:
             others = listed([name for name in passed if name != self.safest])
-            return (
-                f"Choose {self.safest} for the lowest risk. "
-                f"Where performance matters more, {others} would also meet the requirement."
-            )
+            return f"Choose {self.safest} for the lowest risk; {others} would also be acceptable."
         return f"Choose among {listed(passed)} on performance: each meets the requirement."
 
     def in_words(self, one: Standing) -> str:
         """The verdict's reason, with the bound that it rests on."""
-        sure = f"with {numbers.exact(self.prob)} probability"
         below, above = self.bound(one, one.upper, odds=True), self.bound(one, one.lower, odds=True)
         if one.verdict == "fail":
-            return f"Its risk is above {above}, {sure}."
+            return f"Its risk is above {above}, with {self._sure}."
         if one.verdict != "inconclusive":
-            return f"Its risk is below {below}, {sure}."
+            return f"Its risk is below {below}, with {self._sure}."
         if any(finding.severity is Severity.CRITICAL for finding in one.findings):
             return f"Its upper bound, {below}, cannot be trusted: a diagnostic failed."
         return f"Its risk may be within the limit, or as high as {below}."
+
+    def details(self, one: Standing) -> str:
+        if not one.failure_seen:
+            return f"{one.evidence}; with no failure seen there is a bound, but no estimate"
+        return "Estimate {}, 95% interval {}; {}".format(*self._estimate(one), one.evidence)
+
+    def _estimate(self, one: Standing) -> tuple[str, str]:
+        if not one.failure_seen:
+            return "none seen", ""
+        return numbers.estimate_and_range(one.estimate, *one.interval, rare=self._rare)
 
     def bound(self, one: Standing, p: float, *, odds: bool = False) -> str:
         """With enough figures to show which side of the limit it lies on."""
         digits = numbers.digits_for(*one.interval)
         while self.limit and digits < 8 and f"{p:.{digits - 1}e}" == f"{self.limit:.{digits - 1}e}":
             digits += 1
-        text, in_words = numbers.probability(p, digits), numbers.one_in(p)
+        text = numbers.probability(p, digits, rare=self._rare)
         # Odds that round to the limit's own would hide which side it is.
-        if odds and p < 0.01 and in_words != numbers.one_in(self.limit or 0):
-            return f"{text} ({in_words})"
+        if odds and numbers.one_in(p) != numbers.one_in(self.limit or 0):
+            return numbers.with_odds(text, p)
         return text
 
     def table(self) -> Table:
-        compared = len(self.standings) > 1
+        # Among policies that never failed, P(safest) would only tell who was tried most.
+        compared = len(self.standings) > 1 and any(one.failure_seen for one in self.standings)
         rows = [
             {
                 "Policy": one.name,
                 "Evidence": one.evidence,
-                "P(failure)": one.point,
-                "95% interval": one.range,
+                "P(failure)": self._estimate(one)[0],
+                "95% interval": self._estimate(one)[1],
                 f"{numbers.exact(self.prob)} bound": self.bound(one, one.upper),
                 "P(safest)": numbers.belief(one.prob_safest)
                 if compared and one.prob_safest is not None
@@ -165,7 +166,7 @@ class Overview:
         if not one.failure_seen:
             return f"never failed (its risk is below {self.bound(one, one.upper)})"
         if one.estimate >= 0.01:
-            return f"fails in about {one.point} of runs"
+            return f"fails in about {self._estimate(one)[0]} of runs"
         return f"fails in about {numbers.one_in(one.estimate)} runs"
 
 

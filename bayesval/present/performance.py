@@ -7,7 +7,7 @@ from xarray import DataTree
 
 from bayesval.layout import meta_of
 from bayesval.present import numbers
-from bayesval.present.summaries.evaluation import cell, is_flag, plotted, values_of
+from bayesval.present.summaries.evaluation import TAIL_WORDS, cell, is_flag, plotted, values_of
 from bayesval.present.summary import Table
 
 type _Entry = tuple[DataTree, dict[str, Any], str]
@@ -28,7 +28,7 @@ def table(trees: Sequence[DataTree]) -> Table | None:
     by_metric: dict[str, list[dict[str, str]]] = {}
     for tree, meta, metric in _entries(trees):
         rows = by_metric.setdefault(metric, [])
-        end = "lowest" if meta["metrics"][metric] == "lower" else "highest"
+        end = TAIL_WORDS[meta["metrics"][metric]]
         rows.append(
             {
                 "Metric": "" if rows else numbers.with_unit(metric, meta.get("units")),
@@ -82,4 +82,4 @@ def reading(evaluations: Sequence[DataTree], metrics: Sequence[str]) -> str:
         leader = evaluations[means.index(best(means))]
         led.setdefault(meta_of(leader)["policy"], []).append(f"the {word} {metric}")
     claims = (f"{policy} has {' and '.join(its)}" for policy, its in led.items())
-    return f"On average in these rollouts, {'; '.join(claims)}."
+    return f"On average in these runs, {'; '.join(claims)}."

@@ -17,10 +17,12 @@ class Record:
 
     models: list[str]
     simulators: list[str]
+    policies: list[str]
     rules: list[str]
     commands: list[str]
     sources: list[tuple[str, str]]
     versions: list[str]
+    errors_fail: bool
     observed: bool
     """Some result rests on trials that were counted or logged, not simulated."""
     runs: Table
@@ -37,6 +39,12 @@ def record_of(trees: Sequence[DataTree]) -> Record:
     return Record(
         models=distinct("model"),
         simulators=distinct("simulator"),
+        policies=_distinct(
+            f"{name}: {settings}"
+            for meta in metas
+            for name, settings in meta.get("policy_settings", {}).items()
+            if settings
+        ),
         rules=distinct("rule"),
         commands=distinct("command"),
         sources=_distinct(
@@ -49,6 +57,7 @@ def record_of(trees: Sequence[DataTree]) -> Record:
             ", ".join(f"{name} {version}" for name, version in versions_of(node).items())
             for node in nodes
         ),
+        errors_fail="failure" in distinct("on_error"),
         observed=any(
             node.attrs["kind"] == "risk" and not meta.get("model")
             for node, meta in zip(nodes, metas, strict=True)
@@ -77,13 +86,14 @@ def _runs(trees: Sequence[DataTree]) -> Table:
     for tree in trees:
         meta = meta_of(tree)
         seed, budget = meta.get("seed"), meta.get("budget")
+        methods = (meta_of(node).get("method") for node in tree.subtree if "meta" in node.attrs)
         rows.append(
             {
                 "Analysis": _name(tree),
-                "Method": meta.get("method") or "",
+                "Method": ", ".join(_distinct(filter(None, methods))),
                 "Seed": "" if seed is None else str(seed),
                 "Budget": f"{budget:,}" if budget else "",
-                "Rollouts": f"{tree.attrs['calls']:,}",
+                "Runs": f"{tree.attrs['calls']:,}",
             }
         )
     return Table.of(rows)

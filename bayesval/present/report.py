@@ -79,7 +79,10 @@ def render(
         body.add_evaluations(sorted(evaluations, key=lambda tree: everyone.index(_policy(tree))))
         for tree in trees:
             if tree.attrs["kind"] not in ("risk", "evaluation"):
-                body.add(tree, summary_of(tree), _policy(tree), "main", "diagnostics")
+                summary = summary_of(tree)
+                if tree.attrs["kind"] == "comparison":  # its first table repeats the overview's
+                    summary = replace(summary, tables=summary.tables[1:])
+                body.add(tree, summary, _policy(tree), "main", "diagnostics")
 
     return TEMPLATES.get_template("report.html").render(
         title=title,

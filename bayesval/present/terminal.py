@@ -45,7 +45,7 @@ def outcome_text(
         for one, about in attributed_findings(trees)
     ]
     parts.append("\n".join(["Findings", *findings]) if findings else "")
-    files = f"\nResults: {printable(', '.join(path.name for path in saved))}" * bool(saved)
+    files = f", with {numbers.count(len(saved), 'result file')} beside it" * bool(saved)
     parts.append(f"Report: {printable(str(page))}{files}" if page else "")
     return "\n\n".join(filter(None, parts))
 
@@ -113,7 +113,7 @@ def refusal(overview: Overview, likeliest: Mapping[str, Any] | None) -> str:
     lines = [
         f"Requirement: {overview.requirement}",
         overview.in_words(one),
-        f"{one.details}. {bound}",
+        f"{overview.details(one)}. {bound}",
     ]
     if likeliest:
         values = (f"{name} = {_brief(value)}" for name, value in likeliest.items())

@@ -30,6 +30,13 @@ def replacing(path: Path) -> Iterator[Path]:
         raise FileError(f"Cannot write {path}: {error.strerror or error}.") from error
 
 
+def remove(path: Path) -> None:
+    try:
+        path.unlink(missing_ok=True)
+    except OSError as error:
+        raise FileError(f"Cannot replace {path}: {error.strerror}.") from error
+
+
 def write_tree(data: xr.DataTree, path: Path) -> Path:
     stamped = data.copy()
     stamped.attrs["checksum"] = _checksum(data)

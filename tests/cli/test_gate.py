@@ -1,3 +1,4 @@
+import hashlib
 import json
 import subprocess
 import sys
@@ -39,8 +40,21 @@ def test_json_holds_the_exact_posterior_and_writes_nothing(bayesval, logs):
 
 
 def test_the_bad_tail_follows_the_rule(bayesval, logs):
-    done = bayesval("trials", logs[1], "--failure", "r > 0", "--json")
-    assert json.loads(done.stdout)["policies"]["old"]["metrics"]["r"]["tail"] == "upper"
+    done = bayesval("trials", *logs, "--failure", "r > 0", "--json")
+    policies = json.loads(done.stdout)["policies"].values()
+    assert [one["metrics"]["r"]["tail"] for one in policies] == ["upper", "upper"]
+
+
+def test_a_policy_with_one_trial_still_gets_a_verdict(bayesval, logs):
+    Path("once.csv").write_text("r\n4\n")
+    done = bayesval("trials", *logs, "once.csv", "--failure", "r < 0", "--json", "--require", 0.5)
+    assert json.loads(done.stdout)["policies"]["once"]["verdict"] == "inconclusive"
+
+
+def test_ones_and_zeros_have_no_tail_to_show(bayesval):
+    Path("log.csv").write_text("ok\n1\n1\n0\n")
+    done = bayesval("trials", "log.csv", "--failure", "not ok", "--json")
+    assert json.loads(done.stdout)["policies"]["log"]["metrics"] == {}
 
 
 def test_the_report_is_rebuilt_with_its_requirement_and_can_gate(bayesval, logs):
@@ -79,17 +93,44 @@ def test_a_study_can_set_the_gate_and_an_import_is_no_setting(bayesval, study):
     assert "of 500 failed" in done.stdout
 
 
-def test_a_misspelt_setting_is_pointed_out(bayesval, study):
-    done = bayesval("run", study("requre = 0.01\nbudget = 0"))
-    assert "`requre`" in done.stderr
-    assert "`require`" in done.stderr
+@pytest.mark.parametrize(("written", "meant"), [("requre", "require"), ("seed", "random_seed")])
+def test_a_misspelt_setting_is_pointed_out(bayesval, study, written, meant):
+    done = bayesval("run", study(f"{written} = 1\nbudget = 0"))
+    assert f"`{written}` is not a setting. Did you mean `{meant}`?" in done.stderr
 
 
-def test_a_late_mistake_loses_no_finished_result(bayesval, study):
+def test_the_report_says_what_was_validated(bayesval, study):
+    Path("airframe.py").write_text("HEIGHT = 2.25\n")
+    more = """
+from airframe import HEIGHT
+hover = lambda phi, policy: fly(phi, policy["height"])
+problem = bv.Problem(weather, hover, failure="clearance <= 0", on_error="failure")
+policies = {"remote": {"height": HEIGHT, "token": "hunter2"}}
+"""
+    bayesval("run", study(more), "--budget", 50)
+    page = Path("bayesval-out/report.html").read_text()
+    assert "remote: height=2.25" in page
+    assert "hunter2" not in page
+    assert "is counted as a failure" in page
+    for file in "study.py", "airframe.py":
+        assert hashlib.sha256(Path(file).read_bytes()).hexdigest() in page
+    assert page.count("SHA-256") == 2
+
+
+def test_a_lone_policy_has_one_risk(bayesval, study):
+    more = "policies = {'low': 1.5}\nobjectives = {'clearance': 'max', 'p_fail': 'min'}"
+    bayesval("run", study(more), "--budget", 1000)
+    risk, front = (bv.load(f"bayesval-out/{name}.nc") for name in ("risk", "pareto"))
+    assert front.value("low", "p_fail").estimate == pytest.approx(risk.estimate)
+
+
+def test_a_late_mistake_keeps_finished_results_and_no_older_verdict(bayesval, study, logs):
+    bayesval("trials", *logs, "--failure", "r < 0")
     done = bayesval("run", study("metrics = ['clearanse']"))
     assert done.exit_code == 2
     assert "clearance" in done.stderr
     assert set(bv.load("bayesval-out/comparison.nc").risks) == {"high", "low"}
+    assert not Path("bayesval-out/report.html").exists()
 
 
 def test_an_interrupted_study_resumes_and_then_drops_its_journal(bayesval, study):
@@ -125,6 +166,7 @@ def test_a_dask_scheduler_gives_the_same_answer(bayesval, study, tmp_path):
         ("def (", [], "SyntaxError"),
         ("raise SystemExit(0)", [], "SystemExit"),
         ("del problem", [], "must set `problem"),
+        ("del policies", [], "must set `policies`"),
         ("policies = [1, 2]", [], "`policies` must map"),
         ("policies = {'a': 'text'}", [], "(study.py, line 9)"),
         ("focus = 'hihg'", [], "Did you mean 'high'"),

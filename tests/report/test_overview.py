@@ -43,6 +43,15 @@ def test_small_risks_and_high_levels_survive():
     assert "3.1e-7" in rare.table().rows[0]
 
 
+def test_rare_risks_share_a_notation():
+    rows = overview(None, a=(30, 10**7), b=(1400, 10**6)).table().rows
+    assert [row[2] for row in rows] == ["3.1e-6", "1.40e-3"]
+
+
+def test_policies_that_never_failed_are_not_ranked():
+    assert "P(safest)" not in overview(0.1, a=(0, 100), b=(0, 1000)).table().columns
+
+
 def test_each_risk_is_counted_once_and_none_is_lost():
     a, b, c = bv.from_counts(1, 50), bv.from_counts(2, 50), bv.from_counts(30, 50)
     standings = assess([bv.compare({"a": a, "policy": b}), a, c]).overview.standings

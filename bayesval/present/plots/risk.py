@@ -57,12 +57,13 @@ def convergence(data: DataTree) -> Figure:
     figure, ax = new_figure(height=2.8)
     ax.fill_between(calls, np.log10(low), np.log10(high), color=colour, alpha=0.2, linewidth=0)
     ax.vlines(calls[-1], np.log10(low[-1]), np.log10(high[-1]), color=colour)
-    ax.plot(calls, np.log10(estimate), "o-", color=colour, markersize=3)
+    marked = high if is_bound(data) else estimate  # with no failure there is no point value
+    ax.plot(calls, np.log10(marked), "o-", color=colour, markersize=3)
     texts = [
         f"{count:,} rollouts: {numbers.probability_range(*ends)}"
         for count, *ends in zip(calls, low, high, strict=True)
     ]
-    hover_points(ax, calls, np.log10(estimate), texts)
+    hover_points(ax, calls, np.log10(marked), texts)
     ax.set(xlabel="Rollouts spent", ylabel="Failure probability", xlim=(0, 1.03 * calls[-1]))
     ax.xaxis.set_major_formatter("{x:,.0f}")
     probability_axis(ax.yaxis)
@@ -76,7 +77,7 @@ def weights(data: DataTree) -> Figure:
     log_weights = np.sort(stats["log_weight"].to_numpy()[stats["failed"].to_numpy()])[::-1]
     shares = np.exp(log_weights - log_weights[0])
     shares /= shares.sum()
-    figure, (sizes, running) = new_figure(1, 2, height=2.8)
+    figure, (sizes, running) = new_figure(1, 2, height=2.3)
     ranks = np.arange(1, len(shares) + 1)
     logs = np.log10(shares + 1e-300)
     sizes.plot(ranks, logs, color=FAILURE, marker=".", markersize=4, markevery=slice(30))
@@ -93,7 +94,7 @@ def weights(data: DataTree) -> Figure:
     running.set(
         title=f"Failure ESS {float(checks['failure_ess']):,.0f} of {len(shares):,}",
         xlabel="Failures, heaviest first",
-        ylabel="Share of the risk so far",
+        ylabel="Running total",
     )
     running.yaxis.set_major_formatter("{x:.0%}")
     running.legend(loc="lower right")

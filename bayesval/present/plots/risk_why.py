@@ -39,7 +39,7 @@ def pairs(data: xr.DataTree, var_names: Sequence[str] | None = None) -> Figure:
 
     count = len(names)
     figure, grid = new_figure(
-        count, count, height=min(1.6 + 1.3 * count, 6.0), squeeze=False, sharex="col"
+        count, count, height=min(1.6 + 1.0 * count, 6.0), squeeze=False, sharex="col"
     )
     for (row, column), ax in np.ndenumerate(grid):
         ax.set_visible(column <= row)
@@ -101,13 +101,15 @@ def _marginal(ax: Axes, values: Array, colour: str) -> None:
         width = 5 if colour == MUTED else 2
         ax.vlines(distinct, 0, counts / counts.max(), color=colour, linewidth=width)
     else:
+        # Silverman's rule, for the draws that differ: the default takes repeats for detail.
+        bandwidth = float(values.std() * (counts.sum() ** 2 / (counts**2).sum()) ** -0.2)
         one = xr.Dataset({"value": (("chain", "draw"), values[None])})
         plot_dist(
             one,
             kind="kde",
             plot_collection=collection(one, {"value": ax}),
             visuals={**ONLY_THE_CURVE, "dist": {"color": colour}},
-            stats={"dist": {"bw": "silverman"}},  # the default takes repeated draws for detail
+            stats={"dist": {"bw": bandwidth}},
         )
         density = np.asarray(ax.lines[-1].get_ydata())
         ax.lines[-1].set_ydata(density / density.max())

@@ -87,11 +87,13 @@ class _View:
         best, worst, low, high = (self.of[k][i] for k in ("best_rank", "worst_rank", "low", "high"))
         counts = self.meta["failures_in_trials"][i]
         seen = "{:,} of {:,}".format(*counts) if counts and counts[1] == self.of["calls"][i] else ""
+        rare = numbers.any_rare(self.of["upper"])
         if self.of["found_failure"][i]:
-            estimate = numbers.probability(self.of["estimate"][i], numbers.digits_for(low, high))
-            risk = estimate + (seen and f" ({seen})"), numbers.probability_range(low, high)
+            point, ends = numbers.estimate_and_range(self.of["estimate"][i], low, high, rare=rare)
+            risk = point + (seen and f" ({seen})"), ends
         else:
-            risk = seen or "none found", f"below {numbers.probability(self.of['upper'][i])}"
+            bound = numbers.probability(self.of["upper"][i], rare=rare)
+            risk = seen or "none found", f"below {bound}"
         rank = str(best) if best == worst else f"{best} to {worst}"
         return [self.names[i], rank, *risk, numbers.belief(self.of["prob_safest"][i])]
 
@@ -133,4 +135,5 @@ class _View:
     def matrix_reading(self) -> str:
         count = len(self.names)
         clear, pairs = int(self.of["clearly_safer"].sum()), count * (count - 1) // 2
-        return f"The evidence tells apart {clear:,} of the {pairs:,} pairs, shown in bold."
+        told = "every pair" if clear == pairs else f"{clear:,} of the {pairs:,} pairs"
+        return f"The evidence tells apart {told}, shown in bold."

@@ -30,7 +30,10 @@ def box_text(meta: dict[str, Any]) -> str:
     parts = [
         f"{name} {words}" for name in meta["over"] if (words := _range_text(meta, name)) != "any"
     ]
-    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]])) or "the whole box"
+    return (
+        " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+        or "the whole range searched"
+    )
 
 
 def _range_text(meta: dict[str, Any], name: str) -> str:
@@ -61,11 +64,12 @@ def summarise(data: DataTree) -> Summary:
     elif "nominal_unsafe" in kinds:
         margin = "The nominal point is not acceptable, so the margin is 0."
     headline = f"Acceptable means {requirement(meta)}. {margin}"
+    step = "Scale" if meta["scale_given"] else "Std"
     columns = {
         "Parameter": [numbers.with_unit(name, meta["units"]) for name in meta["over"]],
         "Range": [f"{low:g} to {high:g}" for low, high in meta["over"].values()],
         "Nominal": [numbers.number(value) for value in meta["nominal"].values()],
-        "Unit of margin": [numbers.number(value) for value in meta["scale"].values()],
+        step: [numbers.number(value) for value in meta["scale"].values()],
     }
     if nearest:
         # A thousandth of the range is as well as the point is known.
@@ -78,7 +82,7 @@ def summarise(data: DataTree) -> Summary:
         headline += f" Safe within these ranges, as {fresh} confirm: {box_text(meta)}."
         columns["Safe"] = [_range_text(meta, name) for name in meta["over"]]
     share = float((data["grid"].to_dataset()["prob_acceptable"] > 0.5).mean())
-    reading = f"About {share:.0%} of the box is acceptable. {margin}"
+    reading = f"About {share:.0%} of the range searched is acceptable. {margin}"
     table = Table(list(columns), list(zip(*columns.values(), strict=True)))
     title = f"Safe envelope of {meta['policy']}"
     return Summary(title, headline, [table], [FigureNote("map", reading)])

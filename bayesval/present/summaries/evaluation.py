@@ -7,6 +7,8 @@ from bayesval.layout import meta_of
 from bayesval.present import numbers
 from bayesval.present.summary import FigureNote, Summary, Table
 
+TAIL_WORDS = {"lower": "lowest", "upper": "highest"}
+
 
 def values_of(data: DataTree, metric: str, statistic: str) -> list[float]:
     """The estimate and the ends of its 95% interval."""
@@ -30,7 +32,7 @@ def cell(data: DataTree, metric: str, statistic: str, *, brief: bool = False) ->
         return f"never (below {numbers.probability(high)})"
     if estimate == 1:
         return f"always (above {numbers.probability(low)})"
-    return f"{numbers.probability(estimate)} ({numbers.probability_range(low, high)})"
+    return "{} ({})".format(*numbers.estimate_and_range(estimate, low, high))
 
 
 def scenarios_of(data: DataTree) -> dict[str, DataTree]:
@@ -57,24 +59,25 @@ def summarise(data: DataTree) -> Summary:
             cell(data, metric, "mean"),
             cell(data, metric, "std", brief=True),
             cell(data, metric, "median", brief=True),
-            "" if is_flag(data, metric) else tail,
+            "" if is_flag(data, metric) else TAIL_WORDS[tail],
             cell(data, metric, "cvar"),
         ]
         for metric, tail in tails.items()
     ]
     tables = [Table(["Metric", "Mean", "Std", "Median", "Tail", f"CVaR {share}"], rows)]
-    source = numbers.count(int(data.attrs["calls"]), "trial" if "sources" in meta else "rollout")
+    unit = "trial" if "sources" in meta else "rollout"
+    source = numbers.count(int(data.attrs["calls"]), unit) + " in all" * (len(scenarios) > 1)
     headline, figures = f"From {source}; brackets hold 95% intervals.", []
     for first in plotted(data, 1):
         reading = f"{first} averages {cell(data, first, 'mean')}"
         if not is_flag(data, first):
-            end = "lowest" if tails[first] == "lower" else "highest"
-            reading += f", and {cell(data, first, 'cvar')} in its {end} {share} of rollouts"
+            end = TAIL_WORDS[tails[first]]
+            reading += f", and {cell(data, first, 'cvar')} in its {end} {share} of {unit}s"
         headline = f"{reading}. {headline}"
         figures.append(FigureNote("distribution", f"{reading}."))
         if len(scenarios) > 1:
             tables.append(_scenario_table(data, plotted(data, 2)))
-            pick, extreme = (min, "lowest") if tails[first] == "lower" else (max, "highest")
+            pick, extreme = min if tails[first] == "lower" else max, TAIL_WORDS[tails[first]]
             hardest = pick(scenarios, key=lambda name: values_of(scenarios[name], first, "mean")[0])
             mean = cell(scenarios[hardest], first, "mean")
             figures.append(

@@ -77,7 +77,7 @@ def risk_in_words(data: xr.DataTree, variable: str, policy: str, **cell: str) ->
     draws = data["posterior"].to_dataset()[variable].sel({"policy": policy, **cell}).values.ravel()
     if not data["counts"].to_dataset().failures.sel(policy=policy).any():
         return f"below {numbers.probability(quantile(draws, 0.95))}"
-    return f"{numbers.probability(draws.mean())} ({numbers.probability_range(*interval(draws))})"
+    return "{} ({})".format(*numbers.estimate_and_range(draws.mean(), *interval(draws)))
 
 
 def failed_in_words(counts: xr.Dataset) -> str:

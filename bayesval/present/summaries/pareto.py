@@ -32,16 +32,15 @@ def summarise(data: xr.DataTree) -> Summary:
 
     order = front_first(data)
     columns = [
-        f"{numbers.with_unit(objective, meta.get('units'))}, {direction}"
+        f"{numbers.with_unit(objective, meta.get('units'))} {'↓' if direction == 'min' else '↑'}"
         for objective, direction in meta["objectives"].items()
     ]
     rows = [
         [names[i], "yes" if on_front[i] else "no", numbers.belief(chances[i]), *cells]
         for i, cells in zip(order, values_in_words(data, order[:MOST_ROWS]), strict=False)
     ]
-    caption = "Estimates with 95% intervals"
-    if len(order) > MOST_ROWS:
-        caption += f", for the first {MOST_ROWS}"
+    first = f", for the first {MOST_ROWS}" * (len(order) > MOST_ROWS)
+    caption = f"Estimates with 95% intervals{first}. Arrows point the better way"
     figures = [FigureNote("front", _front_reading(data))] if on_front.any() else []
     if doubtful:
         sure = int((chances >= 1 - IN_DOUBT).sum())
@@ -62,8 +61,8 @@ def _front_reading(data: xr.DataTree) -> str:
         best = front.policy.values[values.argmin() if direction == "min" else values.argmax()]
         best_in.setdefault(listed([str(best)]), []).append(objective)
     leads = "; ".join(f"{name} is best on {listed(won)}" for name, won in best_in.items())
-    off = table.sizes["policy"] - front.sizes["policy"]
-    return f"{leads}. {f'{off:,} hollow: off the front' if off else 'None is dominated'}."
+    off = not table.on_front.all()
+    return f"{leads}. {'Hollow points are dominated' if off else 'None is dominated'}."
 
 
 def front_first(data: xr.DataTree) -> list[int]:
@@ -79,6 +78,7 @@ def values_in_words(data: xr.DataTree, policies: list[int]) -> list[list[str]]:
     table, at = data["policies"].to_dataset(), meta_of(data)["risk_position"]
     values = np.stack([table.estimate, table.low, table.high], axis=-1)
     bounds = table.risk_bound.values
+    rare = at is not None and numbers.any_rare(values[:, at, 2])
 
     def cell(policy: int, objective: int) -> str:
         estimate, low, high = values[policy, objective].tolist()
@@ -87,8 +87,7 @@ def values_in_words(data: xr.DataTree, policies: list[int]) -> list[list[str]]:
         if objective != at:
             return numbers.with_interval(estimate, low, high)
         if not np.isnan(bounds[policy]):
-            return f"no failure, below {numbers.probability(bounds[policy])}"
-        shown = numbers.probability(estimate, numbers.digits_for(low, high))
-        return f"{shown} ({numbers.probability_range(low, high)})"
+            return f"no failure, below {numbers.probability(bounds[policy], rare=rare)}"
+        return "{} ({})".format(*numbers.estimate_and_range(estimate, low, high, rare=rare))
 
     return [[cell(i, j) for j in range(values.shape[1])] for i in policies]

@@ -7,10 +7,18 @@ from xarray import DataTree
 
 from bayesval.layout import findings_of, meta_of, phi_of
 from bayesval.present import numbers
+from bayesval.present.names import listed
 from bayesval.present.summary import FigureNote, Summary, Table
 from bayesval.stats.intervals import interval, quantile
 
 MOST_VARIABLES = 8
+_CAUSES = {
+    "high": "high {}",
+    "low": "low {}",
+    "both tails": "extreme {}",
+    "the middle": "middling {}",
+    "a pattern": "a pattern in {}",
+}
 
 
 def summarise(data: DataTree) -> Summary:
@@ -22,7 +30,7 @@ def summarise(data: DataTree) -> Summary:
         tables += [_sensitivity(data, meta), _modes(data, meta)]
         if plotted_variables(data):
             figures.append(FigureNote("pairs", _pairs_reading(data), "why"))
-    if "convergence" in data and data["convergence"].sizes["calls"] > 2:
+    if "convergence" in data and data["convergence"].sizes["calls"] > 2 and not is_bound(data):
         figures.append(FigureNote("convergence", _convergence_reading(data), "diagnostics"))
     if "failures" in data and "beta" not in meta:
         figures.append(FigureNote("weights", _weights_reading(data), "diagnostics"))
@@ -51,14 +59,12 @@ def _headline(data: DataTree, meta: dict[str, Any]) -> str:
     if is_bound(data):
         seen = f"0 of {trials:,}" if trials == calls else f"No failure found in {calls:,} rollouts"
         return f"{seen}, below {numbers.probability(quantile(draws, 0.95))} with probability 95%."
-    low, high = interval(draws)
     mean = float(draws.mean())
-    shown = numbers.probability(mean, numbers.digits_for(low, high))
-    odds = f" ({numbers.one_in(mean)})" if mean < 0.1 else ""
+    point, ends = numbers.estimate_and_range(mean, *interval(draws))
     source = numbers.count(calls, "rollout")
     if trials == calls:
         source = f"{numbers.count(failures, 'failure')} in {trials:,}"
-    return f"{shown}{odds}, 95% interval {numbers.probability_range(low, high)}, from {source}."
+    return f"{numbers.with_odds(point, mean)}, 95% interval {ends}, from {source}."
 
 
 def _posterior_reading(data: DataTree) -> str:
@@ -96,17 +102,22 @@ def _modes(data: DataTree, meta: dict[str, Any]) -> Table:
         )
     ]
     labels = (numbers.with_unit(name, meta.get("units")) for name in names)
-    caption = "The distinct ways to fail, each with its likeliest stored rollout"
+    caption = (
+        "The distinct ways to fail, each with its likeliest rollout (bv.replay takes its draw)"
+    )
     return Table(("Mode", "Share of risk", "Draw", *labels), rows, caption, "why")
 
 
 def _pairs_reading(data: DataTree) -> str:
-    ranked, modes = data["sensitivity"], data["modes"].sizes["mode"]
-    leader, share = ranked["variable"].to_numpy()[0], ranked["share"].to_numpy()[0]
-    return (
-        f"Failures, over the usual conditions in grey, form {numbers.count(modes, 'group')}; "
-        f"{leader} accounts for {share:.0%} of what sets them apart."
-    )
+    ranked, modes = data["sensitivity"].to_dataset().to_dataframe(), data["modes"].sizes["mode"]
+    causes = [
+        _CAUSES[effect].format(name)
+        for name, share, effect in ranked[["share", "effect"]].head(3).itertuples()
+        if share >= 0.1 and effect in _CAUSES
+    ]
+    ways = "one way" if modes == 1 else f"{modes} distinct ways"
+    marked = listed(causes) if causes else "no single variable"
+    return f"It fails in {ways}, marked by {marked}."
 
 
 def _convergence_reading(data: DataTree) -> str:
@@ -119,7 +130,6 @@ def _convergence_reading(data: DataTree) -> str:
 
 def _weights_reading(data: DataTree) -> str:
     stored = int(data["rollout_stats/failed"].sum())
-    return (
-        f"The {numbers.count(stored, 'stored failure')} weigh as much as "
-        f"{float(data['diagnostics/failure_ess']):,.0f} equal ones."
-    )
+    ess, k = (float(data["diagnostics"][name]) for name in ("failure_ess", "pareto_k"))
+    tail = "" if np.isnan(k) else f"; Pareto k is {k:.2f}, where over 0.7 means a few dominate"
+    return f"The {numbers.count(stored, 'stored failure')} count as {ess:,.0f} equal ones{tail}."

@@ -23,12 +23,12 @@ def summarise(data: DataTree) -> Summary:
     policy, listed = meta_of(data).get("policy"), environments(data)
     owner = f" of {policy}" if policy not in (None, "policy") else ""
     original = listed[0][1].mean()
+    rare = numbers.any_rare(float(draws.mean()) for _, draws in listed)
     support = ["", *(f"{ess:,.0f}" for ess in np.asarray(data["diagnostics/failure_ess"]))]
     rows = [
         [
             name,
-            numbers.probability(float(draws.mean())),
-            numbers.probability_range(*interval(draws)),
+            *numbers.estimate_and_range(float(draws.mean()), *interval(draws), rare=rare),
             f"×{numbers.number(float(draws.mean() / original), 2)}" if ess else "",
             ess,
         ]
@@ -41,7 +41,7 @@ def summarise(data: DataTree) -> Summary:
     if len(listed) > 2:
         headline = f"Highest in {name}, at {headline}"
     where = "another environment" if len(listed) == 2 else "other environments"
-    reading = "Each environment's estimate, with its 50% and 95% intervals, from the same rollouts."
+    reading = f"Reweighted to {name}, the same rollouts give {change} the risk as run."
     return Summary(
         f"Failure probability{owner} in {where}",
         headline,

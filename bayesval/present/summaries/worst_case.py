@@ -1,5 +1,8 @@
 """A worst case in words and tables."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import numpy as np
 from xarray import DataTree
 
@@ -14,11 +17,7 @@ def value_text(data: DataTree, case: int) -> str:
     value, low, high = (
         float(data["cases"].to_dataset()[part][case]) for part in ("value", "low", "high")
     )
-    return (
-        numbers.number(value, 4)
-        if low == high == value
-        else numbers.with_interval(value, low, high)
-    )
+    return numbers.with_interval(value, low, high)
 
 
 def setting_text(data: DataTree, name: str, case: int) -> str:
@@ -43,9 +42,8 @@ def summarise(data: DataTree) -> Summary:
     units, count = meta["units"], cases.sizes["case"]
     distance, tail = float(cases["distance"][0]), float(cases["tail_probability"][0])
     extreme = "lowest" if meta["direction"] == "minimize" else "highest"
-    region = "the given bounds"
-    if meta["radius"]:
-        region = f"{meta['radius']:g} joint standard deviations"
+    region = f"{meta['radius']:g} joint standard deviations" if meta["radius"] else "the bounds"
+    metric = numbers.with_unit(meta["metric"], units)
     rarity = "at or beyond the limit of what the environment produces"
     if np.isfinite(distance):
         rarity = (
@@ -53,7 +51,7 @@ def summarise(data: DataTree) -> Summary:
             "that far in that direction"
         )
     headline = (
-        f"The {extreme} {'expected ' * meta['noisy']}{numbers.with_unit(meta['metric'], units)} "
+        f"The {extreme} {'expected ' * meta['noisy']}{metric} "
         f"found within {region} is {value_text(data, 0)}, confirmed on "
         f"{numbers.count(int(cases.attrs['confirmed_on']), 'fresh rollout')}. "
         f"Its conditions are {rarity}."
@@ -61,16 +59,26 @@ def summarise(data: DataTree) -> Summary:
     if count > 1:
         headline += f" There are {count} distinct cases about as bad."
     shown = range(min(count, 5))
-    rows = [[meta["metric"], *(value_text(data, case) for case in shown)]]
-    rows += [
-        [numbers.with_unit(name, units), *(setting_text(data, name, case) for case in shown)]
-        for name in leading(data)
-    ]
-    rows.append(["distance (σ)", *(numbers.number(float(cases["distance"][i])) for i in shown)])
-    columns = ["", *(f"Case {case + 1}" if count > 1 else "Worst case" for case in shown)]
+    columns = [f"Case {case + 1}" if count > 1 else "Worst case" for case in shown]
+
+    def row(name: str, cells: Iterable[str], bounds: str = "") -> dict[str, str]:
+        return {"": name, **dict(zip(columns, cells, strict=True)), "Bounds": bounds}
+
+    rows = [row(metric, (value_text(data, case) for case in shown))]
+    for name in leading(data):
+        settings = (setting_text(data, name, case) for case in shown)
+        rows.append(row(numbers.with_unit(name, units), settings, _bounds_text(meta, name)))
+    rows.append(row("distance (σ)", (numbers.number(float(cases["distance"][i])) for i in shown)))
     first = leading(data, 1)[0]
     reading = f"The adversary pushes {first} furthest, to {setting_text(data, first, 0)}."
     spent = int(data["search"].to_dataset()["calls"][-1])
     progress = f"The search spent {spent:,} rollouts before confirming."
+    if meta["noisy"]:
+        progress += " Its dots vary by luck; the line is the mean of fresh rollouts."
     figures = [FigureNote("conditions", reading), FigureNote("search", progress, "diagnostics")]
-    return Summary(f"Worst case for {meta['policy']}", headline, [Table(columns, rows)], figures)
+    return Summary(f"Worst case for {meta['policy']}", headline, [Table.of(rows)], figures)
+
+
+def _bounds_text(meta: dict[str, Any], name: str) -> str:
+    bounds = (meta["within"] or {}).get(name)
+    return "" if bounds is None else f"{np.min(bounds[0]):g} to {np.max(bounds[1]):g}"
