@@ -122,32 +122,23 @@ LAWS: dict[str, Callable[..., Law]] = {
 }
 
 
-def _scale(value: Array) -> Array:
-    """Zero is allowed, so that a noise level can be held at zero."""
-    return np.where((value >= 0) & (value < np.inf), value, np.nan)
-
-
-def _uniform(u: Floats, a: Array, b: Array) -> Floats:
-    step = _scale(b - a) * special.ndtr(-np.abs(u))
-    return np.asarray(np.where(u < 0, a + step, b - step))
-
-
 def _von_mises(u: Floats, mu: Array, kappa: Array) -> Floats:
     tail = special.ndtr(-np.abs(u))
     offset = families.bisect(lambda x: stats.vonmises.cdf(x, kappa) < tail, -np.pi, 0.0)
-    angle = mu - np.sign(u) * offset + 0 * _scale(kappa)
+    angle = np.where(kappa >= 0, mu - np.sign(u) * offset, np.nan)
     return np.asarray((angle + np.pi) % (2 * np.pi) - np.pi)
 
 
-# Quantiles that need no SciPy family: the common ones for speed, the rest for want of one.
-QUANTILES: dict[str, Callable[..., Floats]] = {
-    "normal": lambda u, mu, sigma: mu + _scale(sigma) * u,
-    "lognormal": lambda u, mu, sigma: np.exp(mu + _scale(sigma) * u),
-    "uniform": _uniform,
-    "exponential": lambda u, scale: -_scale(scale) * special.log_ndtr(-u),
-    "gumbel": lambda u, mu, beta: mu - _scale(beta) * np.log(-special.log_ndtr(u)),
-    "truncated_normal": lambda u, mu, sigma, lower, upper: LAWS["normal"](
-        mu, sigma
-    ).truncated_quantile(u, lower, upper),
-    "vonmises": _von_mises,
-}
+def quantile_function(name: str) -> Callable[..., Floats] | None:
+    """`quantile(u, *parameters)` of the scalar operation with this name, if it has one."""
+    if name == "vonmises":
+        return _von_mises
+    if name == "truncated_normal":
+        return truncated_quantile_function("normal")
+    return (lambda u, *parameters: LAWS[name](*parameters).quantile(u)) if name in LAWS else None
+
+
+def truncated_quantile_function(name: str) -> Callable[..., Floats] | None:
+    """The same, with a lower and an upper limit after the parameters."""
+    law = LAWS.get(name)
+    return law and (lambda u, *p: law(*p[:-2]).truncated_quantile(u, *p[-2:]))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import special, stats
+from scipy import special
 
 from bayesval.errors import ModelError
 from bayesval.stats.arrays import Array, Floats, Ints
@@ -75,8 +75,10 @@ class PosteriorDraws:
 
 
 def _principal_scores(values: Sequence[Array]) -> Floats:
+    from scipy.stats import rankdata  # slow to import, and most problems have no posterior
+
     columns = np.hstack([x.reshape(len(x), -1) for x in values])
-    normal = special.ndtri(stats.rankdata(columns, axis=0) / (len(columns) + 1))
+    normal = special.ndtri(rankdata(columns, axis=0) / (len(columns) + 1))
     left, spread, _ = np.linalg.svd(normal - normal.mean(axis=0), full_matrices=False)
     return np.asarray(left[:, : max(1, (spread > 1e-8 * spread[0]).sum())] * np.sqrt(len(left)))
 

@@ -9,7 +9,7 @@ from pymc.distributions.truncated import TruncatedRV
 from pytensor.tensor.random.op import RandomVariable
 from scipy import special
 
-from bayesval.problem.laws import LAWS, QUANTILES
+from bayesval.problem.closed_forms import CLOSED_FORMS
 from bayesval.stats.arrays import Array, Floats
 
 type Shape = tuple[int, ...]
@@ -29,17 +29,23 @@ class Sampler:
 def sampler_for(op: Any) -> Sampler | None:
     """The sampler for a random operation, or None if it has to be taken apart or refused."""
     if isinstance(op, TruncatedRV):
-        law = LAWS.get(op.base_rv_op.name)
-        return law and Sampler(lambda u, *p: law(*p[:-2]).truncated_quantile(u, *p[-2:]))
+        quantile = _laws().truncated_quantile_function(op.base_rv_op.name)
+        return Sampler(quantile) if quantile else None
     # A CustomDist takes its name from the user, so a name alone says nothing.
     built_in = type(op).__module__.startswith(("pymc.distributions", "pytensor.tensor.random"))
     if not built_in or "custom" in type(op).__module__ or not hasattr(op, "dist_params"):
         return None
-    if op.name in QUANTILES:
-        return Sampler(QUANTILES[op.name])
-    if op.name in LAWS:
-        return Sampler(lambda u, *parameters: LAWS[op.name](*parameters).quantile(u))
-    return VECTOR_SAMPLERS.get(op.name) if isinstance(op, RandomVariable) else None
+    if op.name in VECTOR_SAMPLERS and isinstance(op, RandomVariable):
+        return VECTOR_SAMPLERS[op.name]
+    quantile = CLOSED_FORMS.get(op.name) or _laws().quantile_function(op.name)
+    return Sampler(quantile) if quantile else None
+
+
+def _laws() -> Any:
+    """Imported on first use, as `scipy.stats` takes a quarter of a second to load."""
+    from bayesval.problem import laws
+
+    return laws
 
 
 def _simplex(p: Array) -> Floats:
@@ -80,7 +86,8 @@ def _multivariate_normal(u: Floats, mean: Array, covariance: Array) -> Floats:
 
 def _break_sticks(u: Floats, a: Array, b: Array) -> Floats:
     # What each break leaves has its own quantile, since 1 - taken would round to zero.
-    taken, left = LAWS["beta"](a, b).quantile(u), LAWS["beta"](b, a).quantile(-u)
+    beta = _laws().quantile_function("beta")
+    taken, left = beta(u, a, b), beta(-u, b, a)
     one = np.ones((*u.shape[:-1], 1))
     remaining = np.concatenate([one, np.cumprod(left, axis=-1)], axis=-1)
     return np.asarray(np.concatenate([taken, one], axis=-1) * remaining)
@@ -92,7 +99,7 @@ def _multinomial(u: Floats, n: Array, p: Array) -> Floats:
     shares = np.where(rest == 0, 0, np.minimum(p / rest, 1))
     counts, left = [], np.broadcast_to(n, u.shape[:-1])
     for k in range(u.shape[-1]):
-        counts.append(LAWS["binomial"](left, shares[..., k]).quantile(u[..., k]))
+        counts.append(_laws().quantile_function("binomial")(u[..., k], left, shares[..., k]))
         left = left - counts[-1]
     return np.stack([*counts, left], axis=-1)
 

@@ -92,9 +92,9 @@ def assemble(job: Job, pieces: Sequence[Piece], like: Metrics) -> Rollouts:
     errors = {piece.start: piece.error for piece in pieces if piece.error}
     broken = np.zeros(len(job), bool)
     broken[list(errors)] = True
-    streams = np.concatenate(
-        [np.arange(piece.stream, piece.stream + piece.size) for piece in pieces] or [np.arange(0)]
-    )
+    streams = np.arange(len(job))
+    for piece in pieces:
+        streams[piece.rows] += piece.stream - piece.start
     metrics = {name: _stack(name, whole, len(job), like[name]) for name in like}
     return Rollouts(job.phi, metrics, broken, errors, streams, job.policy)
 
