@@ -2,7 +2,7 @@
 UV := .tools/bin/uv
 RUN := $(UV) run --locked
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint examples benchmark
 
 demo: $(UV)
 	$(RUN) bayesval demo
@@ -14,6 +14,9 @@ lint: $(UV)
 	$(RUN) ruff check .
 	$(RUN) ruff format --check .
 	$(RUN) mypy
+
+examples: $(UV)
+	$(RUN) python docs/examples.py
 
 benchmark: $(UV)
 	$(RUN) --group benchmark python -m benchmarks.estimator

@@ -113,19 +113,12 @@ def run(
         from bayesval.analyses.study import run_study
         from bayesval.analyses.study_file import read_study
         from bayesval.handover import Handover
-        from bayesval.rollouts.options import POSIX
 
         folder = out or DEFAULT_OUT
-        scratch = folder / JOURNAL
-        defaults = {"journal": scratch if POSIX else None}
-        loaded = read_study(study, defaults, overrides | {"executor": client})
-        if (ours := loaded.names["journal"] is scratch) and scratch.is_file():
-            print(f"Reusing any rollouts in {scratch} that still apply.", file=sys.stderr)
-        terms = loaded.given("require", "limit", "prob", "title")
-        handover = Handover(folder, json, **terms)
-        outcome = handover.deliver(run_study(loaded), loaded.provenance())
-        if ours:  # with the results saved, it is only bulk
-            scratch.unlink(missing_ok=True)
+        loaded = read_study(study, overrides | {"executor": client})
+        handover = Handover(folder, json, **loaded.given("require", "limit", "prob", "title"))
+        with loaded.resumable(folder / JOURNAL) as resumable:
+            outcome = handover.deliver(run_study(resumable), loaded.provenance())
     _finish(*outcome)
 
 
@@ -178,7 +171,7 @@ def trials(
 
 @app.command()
 def report(
-    results: Annotated[list[Path], Argument(metavar="RESULT.nc...", help="Saved results.")],
+    results: Annotated[list[Path], Argument(metavar="RESULT.nc...", help="Files, or a folder.")],
     out: Annotated[
         Path | None,
         Option(metavar="DIR", help="Gets report.html.  [default: the first result's folder]"),
@@ -193,8 +186,9 @@ def report(
         from bayesval.analyses.load import load
         from bayesval.handover import Handover
 
-        loaded = [load(path) for path in dict.fromkeys(results)]
-        folder = out or results[0].parent
+        paths = [file for path in results for file in sorted(path.glob("*.nc")) or [path]]
+        loaded = [load(path) for path in dict.fromkeys(paths)]
+        folder = out or paths[0].parent
         outcome = Handover(folder, json, require=require, prob=prob, title=title).present(loaded)
     _finish(*outcome)
 

@@ -68,9 +68,11 @@ def _risks_by_name(results: Sequence[Result]) -> dict[str, Risk]:
         if isinstance(result, Comparison):
             named += result.risks.items()
     compared = {risk.draws.tobytes() for _, risk in named}
+    several_rules = len({result.meta.get("rule") for result in results} - {None}) > 1
     for result in results:
         if isinstance(result, Risk) and result.draws.tobytes() not in compared:
-            named.append((result.meta.get("policy") or "policy", result))
+            name, rule = result.meta.get("policy") or "policy", result.meta.get("rule")
+            named.append((f"{name} ({rule})" if several_rules and rule else name, result))
     risks: dict[str, Risk] = {}
     for name, risk in named:
         unique, copy = name, 1

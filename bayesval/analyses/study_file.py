@@ -4,8 +4,9 @@ import hashlib
 import runpy
 import sys
 import traceback
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields, is_dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, fields, is_dataclass, replace
 from difflib import get_close_matches
 from inspect import isclass, ismodule, isroutine, signature
 from numbers import Real
@@ -15,6 +16,10 @@ from typing import Any
 
 from bayesval.errors import BayesvalError, FileError, InputError
 from bayesval.problem.problem import Problem
+from bayesval.rollouts.options import POSIX
+
+MOST_JOURNALED = 1_000_000
+"""Past this budget rollouts are quick, and a journal that nobody asked for could fill the disk."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +44,23 @@ class Study:
             if not (value is None or isroutine(value) or isclass(value) or ismodule(value))
         }
 
+    @contextmanager
+    def resumable(self, journal: Path) -> Iterator["Study"]:
+        """The study with a journal that lasts until it has finished, unless it says otherwise."""
+        budget = self.names.get("budget")
+        huge = isinstance(budget, int | float) and budget > MOST_JOURNALED
+        if "journal" in self.names or huge or not POSIX:
+            yield self
+            return
+        if journal.is_file():
+            print(
+                f"Note: reusing any rollouts in {journal} that still apply. Delete it if you have "
+                "changed a service or folder that the simulator reads.",
+                file=sys.stderr,
+            )
+        yield replace(self, names={**self.names, "journal": journal})
+        journal.unlink(missing_ok=True)
+
     def point_out_near_misses(self, settings: Iterable[str]) -> None:
         """A misspelt setting is a valid variable, so it can only be pointed out, not refused."""
         known = set(settings)
@@ -49,7 +71,7 @@ class Study:
                 print(f"Note: `{name}` is not a setting. Did you mean `{meant}`?", file=sys.stderr)
 
 
-def read_study(path: Path, defaults: Mapping[str, Any], overrides: Mapping[str, Any]) -> Study:
+def read_study(path: Path, overrides: Mapping[str, Any]) -> Study:
     """Run the file as Python would, except that its `__name__` is not "__main__"."""
     if not path.is_file():
         raise FileError(f"There is no study file {path}.")
@@ -82,7 +104,7 @@ def read_study(path: Path, defaults: Mapping[str, Any], overrides: Mapping[str, 
         )
     sources |= _modules_in(folder, sys.modules.keys() - earlier)
     chosen = {name: value for name, value in overrides.items() if value is not None}
-    return Study(problem, policies, {**defaults, **names, **chosen}, sources)
+    return Study(problem, policies, names | chosen, sources)
 
 
 def _numbers_in(policy: object) -> str:

@@ -110,11 +110,8 @@ def refusal(overview: Overview, likeliest: Mapping[str, Any] | None) -> str:
     """Why the one policy of `overview` did not pass."""
     (one,) = overview.standings
     bound = f"Its {numbers.exact(overview.prob)} upper bound is {overview.bound(one, one.upper)}."
-    lines = [
-        f"Requirement: {overview.requirement}",
-        overview.in_words(one),
-        f"{overview.details(one)}. {bound}",
-    ]
+    requirement = f"Requirement: {overview.requirement}"
+    lines = [requirement, overview.in_words(one), f"{overview.details(one)}.", bound]
     if likeliest:
         values = (f"{name} = {_brief(value)}" for name, value in likeliest.items())
         lines.append("Likeliest failure: " + ", ".join(values))

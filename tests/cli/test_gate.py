@@ -60,8 +60,7 @@ def test_ones_and_zeros_have_no_tail_to_show(bayesval):
 def test_the_report_is_rebuilt_with_its_requirement_and_can_gate(bayesval, logs):
     first = bayesval("trials", *logs, "--failure", "r < 0", "--require", 0.05, "--out", "out")
     assert "20 of 100 failed" in first.stdout
-    saved = sorted(Path("out").glob("*.nc"))
-    again = bayesval("report", *saved, "--out", "again")
+    again = bayesval("report", "out", "--out", "again")
     assert (first.exit_code, again.exit_code) == (1, 0)
     assert Path("again/report.html").read_text().count("<figure>") == 3
     assert "1 of 2 policies meets the requirement" in Path("again/report.html").read_text()
@@ -140,6 +139,12 @@ def test_an_interrupted_study_resumes_and_then_drops_its_journal(bayesval, study
     assert "of 1,000 failed" in resumed.stdout
     assert "chatter" not in resumed.stderr
     assert not Path("bayesval-out/rollouts.journal").exists()
+
+
+def test_a_huge_run_keeps_no_journal_unasked(bayesval, study):
+    done = bayesval("run", study("metrics = ['slip']"), "--budget", 1_000_001)
+    assert done.exit_code == 2
+    assert [path.name for path in Path("bayesval-out").iterdir()] == ["comparison.nc"]
 
 
 def test_a_dask_scheduler_gives_the_same_answer(bayesval, study, tmp_path):

@@ -1,3 +1,4 @@
+import pandas as pd
 import pytest
 
 import bayesval as bv
@@ -50,6 +51,14 @@ def test_rare_risks_share_a_notation():
 
 def test_policies_that_never_failed_are_not_ranked():
     assert "P(safest)" not in overview(0.1, a=(0, 100), b=(0, 1000)).table().columns
+
+
+def test_risks_under_different_rules_say_which_is_which():
+    log = pd.DataFrame({"gap": [0.0, 1.0, 2.0]})
+    rules = "gap <= 0", "gap <= 1"
+    risks = [bv.failure_probability(bv.read_trials({"van": log}, failure=rule)) for rule in rules]
+    names = [one.name for one in assess(risks).overview.standings]
+    assert names == ["van (gap <= 0)", "van (gap <= 1)"]
 
 
 def test_each_risk_is_counted_once_and_none_is_lost():

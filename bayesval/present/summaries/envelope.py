@@ -30,10 +30,7 @@ def box_text(meta: dict[str, Any]) -> str:
     parts = [
         f"{name} {words}" for name in meta["over"] if (words := _range_text(meta, name)) != "any"
     ]
-    return (
-        " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
-        or "the whole range searched"
-    )
+    return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]])) or "any value searched"
 
 
 def _range_text(meta: dict[str, Any], name: str) -> str:
@@ -79,10 +76,12 @@ def summarise(data: DataTree) -> Summary:
         ]
     if is_confirmed(meta):
         fresh = numbers.count(meta["safe_box"]["rollouts"], "fresh rollout")
-        headline += f" Safe within these ranges, as {fresh} confirm: {box_text(meta)}."
+        headline += f" A check on {fresh} confirms it as acceptable with {box_text(meta)}."
         columns["Safe"] = [_range_text(meta, name) for name in meta["over"]]
     share = float((data["grid"].to_dataset()["prob_acceptable"] > 0.5).mean())
-    reading = f"About {share:.0%} of the range searched is acceptable. {margin}"
+    reading = (
+        f"About {share:.0%} of the range searched is acceptable; {margin[0].lower()}{margin[1:]}"
+    )
     table = Table(list(columns), list(zip(*columns.values(), strict=True)))
     title = f"Safe envelope of {meta['policy']}"
     return Summary(title, headline, [table], [FigureNote("map", reading)])

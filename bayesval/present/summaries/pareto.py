@@ -32,7 +32,7 @@ def summarise(data: xr.DataTree) -> Summary:
 
     order = front_first(data)
     columns = [
-        f"{numbers.with_unit(objective, meta.get('units'))} {'↓' if direction == 'min' else '↑'}"
+        f"{'↓' if direction == 'min' else '↑'} {numbers.with_unit(objective, meta.get('units'))}"
         for objective, direction in meta["objectives"].items()
     ]
     rows = [
@@ -62,7 +62,7 @@ def _front_reading(data: xr.DataTree) -> str:
         best_in.setdefault(listed([str(best)]), []).append(objective)
     leads = "; ".join(f"{name} is best on {listed(won)}" for name, won in best_in.items())
     off = not table.on_front.all()
-    return f"{leads}. {'Hollow points are dominated' if off else 'None is dominated'}."
+    return f"{leads}; {'hollow points are' if off else 'none is'} dominated."
 
 
 def front_first(data: xr.DataTree) -> list[int]:
