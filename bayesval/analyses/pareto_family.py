@@ -102,7 +102,7 @@ def _screen(
     if at is not None and (budget := end - campaign.calls) >= 100 * count:
         targets = [campaign.target(name) for name in first]
         _, margins = crowd.sweep(targets, rng.standard_normal((20, dim)), "search pilot")
-        proposal = crowd.shared_proposal(targets, margins, budget, rng)
+        proposal = crowd.shared_proposal(targets, margins, budget, rng).proposal
     each = next(crowd.batch_sizes((end - campaign.calls) // count, dim))
     u = rng.standard_normal((int(NOMINAL * each) if proposal else each, dim))
     if proposal:

@@ -8,11 +8,13 @@ scout met once stays in the fit.
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import logsumexp
 
 from bayesval.estimators import monte_carlo, subset, weighted
 from bayesval.estimators.descent import next_threshold
 from bayesval.estimators.guidance import guiding_margin
 from bayesval.estimators.interface import Effort, Estimate, Sample, Target
+from bayesval.stats.arrays import Floats
 from bayesval.stats.findings import Finding, Severity
 from bayesval.stats.mixture import SCOUT_SCALE, Mixture
 from bayesval.stats.weights import effective_size
@@ -53,6 +55,10 @@ def estimate(target: Target, effort: Effort, rng: np.random.Generator) -> Estima
     proposal, support = rounds.fit(0.0)
     if support < needed:
         return _by_chains(target, effort, rng)
+    if strays := weighted.toward_strays(rounds.missed_by(proposal), rng):
+        proposal = Mixture.blend(
+            [(1 - weighted.STRAY_SHARE, proposal), (weighted.STRAY_SHARE, strays)]
+        )
     return weighted.from_mixture(proposal, target, effort, rng)
 
 
@@ -95,3 +101,10 @@ class _Rounds:
         log_weights = Mixture.blend(self.proposals).log_weights(elite)
         mixture = Mixture.fit(elite, np.exp(log_weights - log_weights.max()), self.rng)
         return mixture, effective_size(log_weights)
+
+    def missed_by(self, proposal: Mixture) -> Floats:
+        """The failures so far that lie where `proposal` would hardly ever go."""
+        failures = self.u[self.margins <= 0]
+        log_risk = logsumexp(Mixture.blend(self.proposals).log_weights(failures), b=1 / len(self.u))
+        heaviest = float(log_risk) - np.log(weighted.LOWEST_HIT_RATE)
+        return np.compress(proposal.log_weights(failures) > heaviest, failures, axis=0)

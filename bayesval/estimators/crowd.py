@@ -1,7 +1,8 @@
 """The risks of many policies at once, where a surrogate for each would take too long.
 
 All of them meet the same scenarios. For rare risks those come from one proposal, learned on a
-few policies: some spread over the range of risk, then those that it still serves worst.
+few policies: some spread over the range of risk, then those that fail unlike them, then those
+that it still serves worst.
 """
 
 from collections.abc import Iterator, Sequence
@@ -9,6 +10,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import logsumexp
+from scipy.stats import rankdata
 
 from bayesval.estimators import learned
 from bayesval.estimators.batches import MOST_VALUES
@@ -16,7 +18,7 @@ from bayesval.estimators.interface import Estimate, Sample, Target
 from bayesval.estimators.weighted import NOMINAL_SHARE, missed_mode_findings, with_guards
 from bayesval.stats import weights
 from bayesval.stats.arrays import Flags, Floats, Ints
-from bayesval.stats.mixture import Mixture
+from bayesval.stats.mixture import SCOUT_SCALE, Mixture
 
 ENOUGH_FAILURES = 20
 """A risk is common if plain rollouts alone would meet this many failures."""
@@ -109,7 +111,8 @@ def weighted(
             findings = tuple(
                 replace(one, remedy=_REMEDY) for one in findings + missed_mode_findings(missed)
             )
-            draws = weights.widened(joint[:, i]) if findings else joint[:, i]
+            factor = 2.0 if findings else weights.skew_allowance(run.log_weights[failed])
+            draws = weights.widened(joint[:, i], factor)
         else:
             nominal = int(NOMINAL_SHARE * rollouts)
             findings = (weights.no_failure_finding(targets[i].calls, nominal),)
@@ -118,17 +121,26 @@ def weighted(
     return estimates
 
 
+@dataclass(frozen=True)
+class Shared:
+    proposal: Mixture | None
+    """None if no failure was found."""
+    strays: Flags
+    """The policies that fail in a way of their own, which the proposal may not reach."""
+
+
 def shared_proposal(
     targets: Sequence[Target], margins: Floats, budget: int, rng: np.random.Generator
-) -> Mixture | None:
-    """One proposal for all, from about 30% of `budget`; None if no failure was found.
+) -> Shared:
+    """One proposal for all, from about 40% of `budget`.
 
     `margins` are those of a plain pilot, which orders the policies roughly by risk.
     """
-    effort = min(int(LEARNING * budget / MOST_LEADERS), 300 + 10 * targets[0].dim)
+    dim = targets[0].dim
+    effort = min(int(LEARNING * budget / MOST_LEADERS), 300 + 10 * dim)
     probes = min(int(PROBING * budget / len(targets)), 1000)
-    if effort < 40:
-        return None
+    if effort < 40 or not probes:
+        return Shared(None, np.zeros(len(targets), bool))
     found: dict[int, Mixture | None] = {}
 
     def lead(policy: int) -> Mixture | None:
@@ -140,20 +152,32 @@ def shared_proposal(
     finite = np.where(np.isfinite(margins), margins, 0.0)
     by_risk = np.argsort(finite.mean(axis=0) / (finite.std(axis=0) + 1e-12))
     *_, proposal = [lead(int(i)) for i in by_risk[[0, len(by_risk) // 2, -1]]]
-    if not probes:
-        return proposal
-    first = proposal or Mixture.standard(targets[0].dim)
+    first = proposal or Mixture.standard(dim)
     u = with_guards(first).sample(probes, rng)
     probe, _ = sweep(targets, u, "probe", first)
-    while len(found) < MOST_LEADERS:
+    scouts, closeness = sweep(targets, SCOUT_SCALE * rng.standard_normal((probes, dim)), "scout")
+    while True:
+        leaders = [policy for policy, own in found.items() if own]
+        unlike = _unlike_leaders(scouts.failed, closeness, leaders)
         # One fruitless search is enough: the other policies that never failed are left to scouts.
         unseen = np.inf if all(found.values()) else 0.0
         cost = _rollouts_per_failure(u, probe, proposal or first, unseen)
-        cost[list(found)] = 0.0
-        if cost.max() < WELL_SERVED:
-            break
-        proposal = lead(int(cost.argmax()))
-    return proposal
+        need = (unlike if unlike.any() else cost * (cost >= WELL_SERVED)).astype(float)
+        need[list(found)] = 0.0
+        if len(found) == MOST_LEADERS or not need.any():
+            return Shared(proposal, unlike > 0)
+        proposal = lead(int(need.argmax()))
+
+
+def _unlike_leaders(failed: Flags, margins: Floats, leaders: Sequence[int]) -> Ints:
+    """How many of each policy's failures among the scouts are no close call for any leader.
+
+    Weights cannot show these: with many inputs, those of scouts are nearly all negligible.
+    """
+    ranks = rankdata(margins[:, leaders], axis=0).min(axis=1, initial=np.inf)
+    is_far = ranks[:, None] > 1.5 * failed.sum(axis=0) + 2
+    is_far[:, leaders] = False
+    return np.asarray((failed & is_far).sum(axis=0))
 
 
 def _rollouts_per_failure(u: Floats, probe: Sweep, proposal: Mixture, unseen: float) -> Floats:

@@ -21,8 +21,6 @@ from bayesval.stats.mixture import Mixture
 
 PILOT_SHARE = 0.15
 LARGEST_PILOT = 1500
-LOWEST_HIT_RATE = 1e-3
-"""A mode is missed if, were all the risk there, the proposal would hit it less often than this."""
 
 
 def estimate(
@@ -37,13 +35,16 @@ def estimate(
     count = min(int(PILOT_SHARE * effort.left(target)), LARGEST_PILOT)
     pilot, ratios = _simulate(target, side, 0.8, count, "pilot", rng)
     risk = np.exp(_shared_out(pilot, ratios, split).log_weights[pilot.failed]).sum() / count
-    least_ratio = LOWEST_HIT_RATE / risk if risk else 1.0
+    least_ratio = weighted.LOWEST_HIT_RATE / risk if risk else 1.0
     missed = pilot[pilot.failed & (pilot.u[:, -1] > 0) & (ratios < least_ratio)]
     missed_weights = np.exp(missed.log_weights)
     if missed_weights.sum() / count > weighted.MOST_MISSED * risk:
         found = Mixture.fit(missed.u[:, :dim], missed_weights, rng)
-        side = Mixture.blend([(guards, side), (0.4, found)])
-        side_share, split = guards + 0.4, max(5 * least_ratio, 1.0)
+        side = Mixture.blend([(side_share, side), (0.4, found)])
+        side_share, split = side_share + 0.4, max(5 * least_ratio, 1.0)
+    if strays := weighted.toward_strays(missed.u[:, :dim], rng):
+        side = Mixture.blend([(side_share, side), (weighted.STRAY_SHARE, strays)])
+        side_share += weighted.STRAY_SHARE
 
     def draw(count: int) -> tuple[Sample, Flags]:
         batch, ratios = _simulate(target, side, side_share, count, "estimate", rng)

@@ -14,7 +14,7 @@ from scipy.sparse.csgraph import connected_components
 from bayesval.estimators import crowd, learned
 from bayesval.estimators.interface import Effort, Estimate, Target
 from bayesval.estimators.learned.pool import Pool, stakes
-from bayesval.stats.arrays import Ints
+from bayesval.stats.arrays import Floats, Ints
 from bayesval.stats.mixture import Mixture
 
 FEW = 12
@@ -34,18 +34,11 @@ def estimate(targets: Sequence[Target], rollouts: int, rng: np.random.Generator)
     dim = targets[0].dim
     size = next(crowd.batch_sizes(max(int(PILOT * rollouts), 20), dim))
     pilot, margins = crowd.sweep(targets, rng.standard_normal((size, dim)), "pilot")
-    common = crowd.is_common(pilot.failed, rollouts)
-    rare = np.flatnonzero(~common).tolist()
-    searched, budget = [targets[i] for i in rare], len(rare) * (rollouts - size)
-
-    def left() -> int:
-        return (len(rare) * rollouts - sum(target.calls for target in searched)) // len(rare)
-
+    rare = np.flatnonzero(~crowd.is_common(pilot.failed, rollouts))
     found: dict[int, Estimate] = {}
-    if 0 < len(rare) <= FEW and rollouts >= 500:
-        found.update(zip(rare, _guided(searched, Effort(rollouts), rng), strict=True))
-    elif len(rare) and (proposal := crowd.shared_proposal(searched, margins[:, rare], budget, rng)):
-        found.update(zip(rare, crowd.weighted(searched, proposal, left(), rng), strict=True))
+    if rare.size:
+        searched = _rare([targets[i] for i in rare.tolist()], margins[:, rare], rollouts, rng)
+        found = {int(rare[i]): estimate for i, estimate in searched.items()}
     plain = np.array([i not in found for i in range(len(targets))])
     if plain.any():
         counted = [targets[i] for i in np.flatnonzero(plain).tolist()]
@@ -53,6 +46,30 @@ def estimate(targets: Sequence[Target], rollouts: int, rng: np.random.Generator)
         estimates = crowd.counted(counted, unspent // len(counted), rng, pilot.of(plain))
         found.update(zip(np.flatnonzero(plain), estimates, strict=True))
     return [found[i] for i in range(len(targets))]
+
+
+def _rare(
+    targets: Sequence[Target], margins: Floats, rollouts: int, rng: np.random.Generator
+) -> dict[int, Estimate]:
+    """By position, the estimates of the policies for which a search is any use."""
+    if len(targets) <= FEW and rollouts >= 500:
+        return dict(enumerate(_guided(targets, Effort(rollouts), rng)))
+    shared = crowd.shared_proposal(targets, margins, len(targets) * (rollouts - len(margins)), rng)
+    found: dict[int, Estimate] = {}
+
+    def left() -> int:
+        """The rollouts for each policy that has no estimate yet."""
+        unspent = len(targets) * rollouts - sum(target.calls for target in targets)
+        return unspent // (len(targets) - len(found))
+
+    for stray in np.flatnonzero(shared.strays).tolist():
+        if left() >= FEWEST_TO_SEARCH:
+            effort = Effort(targets[stray].calls + left())
+            found[stray] = learned.estimate(targets[stray], effort, rng)
+    if shared.proposal and (rest := [i for i in range(len(targets)) if i not in found]):
+        estimates = crowd.weighted([targets[i] for i in rest], shared.proposal, left(), rng)
+        found.update(zip(rest, estimates, strict=True))
+    return found
 
 
 def _guided(targets: Sequence[Target], effort: Effort, rng: np.random.Generator) -> list[Estimate]:

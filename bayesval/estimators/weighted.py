@@ -1,6 +1,7 @@
 """Importance sampling from a frozen proposal: the last stage of the methods that have one."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import logsumexp
@@ -11,12 +12,15 @@ from bayesval.estimators.thinning import scaled, thinned
 from bayesval.stats import weights
 from bayesval.stats.arrays import Flags, Floats
 from bayesval.stats.findings import Finding, Severity
-from bayesval.stats.mixture import Mixture
+from bayesval.stats.mixture import SCOUT_SCALE, Mixture
 
 NOMINAL_SHARE = 0.05
 SCOUT_SHARE = 0.15
 MOST_MISSED = 0.1
 """The share of the risk that may lie where only scouts go before that is a finding."""
+LOWEST_HIT_RATE = 1e-3
+"""A mode is missed if, were all the risk there, the proposal would hit it less often than this."""
+FEWEST_STRAYS, STRAY_SHARE = 8, 0.2
 
 type Draw = Callable[[int], tuple[Sample, Flags]]
 """Simulates n rollouts, weighted as if each were alone, and flags those that only scouts reach."""
@@ -42,6 +46,25 @@ def with_guards(proposal: Mixture) -> Mixture:
     nominal = NOMINAL_SHARE / (1 - SCOUT_SHARE)
     bounded = Mixture.blend([(1 - nominal, proposal), (nominal, Mixture.standard(proposal.dim))])
     return bounded.with_scouts(SCOUT_SHARE)
+
+
+def toward_strays(u: Floats, rng: np.random.Generator) -> Mixture | None:
+    """A proposal near failures that only scouts met; None if they are too few to place it.
+
+    With many inputs nearly all of a scout's weight is lost on those that do not matter, so a mode
+    can be met often and still seem to hold no risk. Here each failure counts once, and only the
+    centres are kept, drawn in a little, as scouts overshoot.
+    """
+    if len(u) < FEWEST_STRAYS:
+        return None
+    fit, unit = Mixture.fit(u / SCOUT_SCALE, np.ones(len(u)), rng), Mixture.standard(u.shape[1])
+    centres = 0.85 * SCOUT_SCALE * fit.means[:, None]
+    return Mixture.blend(
+        [
+            (share, replace(unit, means=mean))
+            for share, mean in zip(fit.shares, centres, strict=True)
+        ]
+    )
 
 
 def from_draws(draw: Draw, target: Target, effort: Effort, rng: np.random.Generator) -> Estimate:

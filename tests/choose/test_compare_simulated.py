@@ -128,3 +128,18 @@ def test_policies_share_the_posterior_draws():
     )
     assert np.divide(*front.value("a", "p_fail").interval()) < 0.1
     assert front.prob_optimal["b"] > 0.99
+
+
+def test_idle_inputs_do_not_hide_the_ways_in_which_a_crowd_fails():
+    with pm.Model() as model:
+        pm.Normal("u", shape=20)
+
+    def simulate(phi, policy):
+        common, own = 4.7 - phi["u"][:, 0], 4 - phi["u"][:, policy]
+        return {"margin": np.minimum(common, own) if policy > 7 else common}
+
+    problem = bv.Problem(model, simulate, failure="margin <= 0", vectorized=True)
+    found = bv.compare(problem, {i: i for i in range(16)}, budget=32_000, random_seed=1)
+    assert found.calls <= 32_000
+    for i, risk in enumerate(found.risks.values()):
+        assert covers(risk, ndtr(-4.7) + (i > 7) * ndtr(-4))

@@ -142,9 +142,11 @@ def test_a_family_is_searched_for_rare_risks():
         random_seed=6,
     )
     z = np.array([found.parameters[name]["z"] for name in found.front])
-    assert found.calls <= 60_000
+    assert found.calls <= 30_000
     assert np.diff(np.r_[2, np.sort(z), 5]).max() < 0.5
-    assert np.abs(np.log(found.table.loc[found.front, "p_fail"] / ndtr(-z))).max() < 0.7
+    low, high = np.transpose([found.value(name, "p_fail").interval(0.999) for name in found.front])
+    assert ((low < ndtr(-z)) & (ndtr(-z) < high)).all()
+    assert np.median(high / low) < 10
 
 
 @pytest.mark.parametrize(

@@ -180,3 +180,22 @@ def test_units_and_names_change_no_answer(method):
         error = np.hypot(np.log(plain.draws).std(), np.log(other.draws).std())
         assert abs(np.log(other.estimate / plain.estimate)) < 3.3 * error
         assert other.modes()["share"].sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize(("method", "idle"), [("importance", 20), ("cross_entropy", 11)])
+@pytest.mark.parametrize("seed", range(3))
+def test_idle_inputs_do_not_hide_a_mode_that_scouts_meet(method, idle, seed):
+    with pm.Model() as model:
+        pm.Normal("a")
+        pm.Normal("rest", shape=idle)
+    problem = bv.Problem(
+        model,
+        lambda phi: {"g": np.minimum(5 - phi["a"], 30 * (4 - phi["rest"][:, 0]))},
+        failure="g <= 0",
+        vectorized=True,
+    )
+    proposal = shifted(a=5) if method == "importance" else None
+    risk = bv.failure_probability(
+        problem, method=method, proposal=proposal, budget=10_000, random_seed=seed
+    )
+    assert covers(risk, Q(4) + Q(5))
