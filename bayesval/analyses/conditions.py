@@ -1,6 +1,6 @@
 """Conditions that an analysis sets itself, and how ordinary the environment finds them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +8,8 @@ from scipy import special
 
 from bayesval.errors import InputError, unknown_name
 from bayesval.problem.space import Space
-from bayesval.stats.arrays import Array, Flags, Floats
+from bayesval.stats.arrays import Array, Flags, Floats, Ints
+from bayesval.stats.field_effect import FieldEffect
 
 FARTHEST_SCORE = 12.0
 
@@ -106,6 +107,18 @@ class Box:
         if outside.any():
             return scores, np.inf
         return scores, float(np.linalg.norm(np.linalg.lstsq(directions, scores)[0]))
+
+
+def posterior_picks(space: Space, u: Floats) -> Ints:
+    """The posterior draw that each row takes; 0 where the environment has no posterior."""
+    if not space.draws:
+        return np.zeros(len(u), int)
+    return space.draws.pick(u[:, -space.draws.dim :])
+
+
+def field_effect(space: Space, picks: Sequence[Ints]) -> FieldEffect | None:
+    """For rollouts with these `posterior_picks`, batch by batch."""
+    return FieldEffect(space.draws.scores, np.concatenate(picks)) if space.draws else None
 
 
 def _checked_range(space: Space, name: str, pair: object, argument: str) -> Floats:

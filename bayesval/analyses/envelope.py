@@ -139,7 +139,8 @@ def envelope(
                 )
             reserve = max(reserve, min(2.5 * to_show, 0.3 * budget))
         found = survey(probe, geometry, budget - campaign.calls - int(reserve), rng)
-        safe_box = answers.safe_box(found, probe, box, geometry, budget - campaign.calls, rng)
+        left = budget - campaign.calls
+        safe_box, found = answers.safe_box(found, probe, box, geometry, left, rng)
 
     margin = answers.margin(found, box, geometry, rng)
     grid = answers.grid(found.surface, box, resolution)

@@ -21,7 +21,7 @@ DRAWS, RAYS = 1000, 96
 RAY_ERROR = 5e-4
 """How well the rays pin a distance down, as a share of it."""
 SLICE_POINTS = 49
-MARGIN_FINDINGS = ("no_edge", "nominal_unsafe", "box_is_nearer")
+MARGIN_FINDINGS = ("no_edge", "nominal_unsafe", "box_is_nearer", "box_refuted")
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,10 @@ def named(box: Box, values: Floats) -> dict[str, Any]:
 
 
 def margin(found: Survey, box: Box, geometry: Geometry, rng: np.random.Generator) -> Margin:
-    paths = found.paths(DRAWS, rng)
-    draws, points = nearest_unsafe(paths, geometry, found.suspects, RAYS, rng)
+    paths, leeway = found.paths(DRAWS, rng), found.leeway(DRAWS, rng)
+    draws, points = nearest_unsafe(
+        lambda at: paths(at) + leeway, geometry, found.suspects, RAYS, rng
+    )
     draws = draws * (1 + RAY_ERROR * rng.standard_normal(DRAWS))
     if (failures := found.points[found.known_unsafe]).size:
         closest = failures[geometry.distance(failures).argmin()]
@@ -93,10 +95,10 @@ def safe_box(
     geometry: Geometry,
     rollouts: int,
     rng: np.random.Generator,
-) -> dict[str, Any] | None:
-    """A box with round ends, and what fresh rollouts made of it."""
+) -> tuple[dict[str, Any] | None, Survey]:
+    """A box with round ends and what fresh rollouts made of it, and the survey with them."""
     if (corners := grow(found, geometry, rng)) is None:
-        return None
+        return None, found
     ends = box.natural(corners)
     for axis, (low, high) in enumerate(ends.T):
         digits = 2 - int(np.ceil(np.log10((high - low) / 2 or 1)))
@@ -105,8 +107,8 @@ def safe_box(
         )
         if inward[0] <= inward[1] and not box.discrete[axis]:
             ends[:, axis] = np.where(corners[:, axis] == [0, 1], [low, high], inward.round(digits))
-    test = confirm(box.unit(ends), found, probe, geometry, rollouts, rng)
-    return {"ranges": named(box, ends.T + 0.0), **asdict(test)}
+    test, found = confirm(box.unit(ends), found, probe, geometry, rollouts, rng)
+    return {"ranges": named(box, ends.T + 0.0), **asdict(test)}, found
 
 
 def findings(found: Survey, box: dict[str, Any] | None) -> list[Finding]:
@@ -122,8 +124,8 @@ def findings(found: Survey, box: dict[str, Any] | None) -> list[Finding]:
         notes.append(Finding("box_unconfirmed", Severity.WARNING, message, more))
     elif box["status"] == "refuted":
         message = (
-            "Fresh rollouts fell short in a box that seemed safe, so the map and the margin may "
-            "be too hopeful."
+            "Fresh rollouts fell short in a box that seemed safe, so the map and the margin were "
+            "made less sure, and may still be too hopeful."
         )
         notes.append(Finding("box_refuted", Severity.CRITICAL, message, more))
     return notes
@@ -171,5 +173,5 @@ def sites(found: Survey, box: Box) -> xr.Dataset:
             "outcome": ("site", found.outcomes.mean(axis=1)),
         },
         {"parameter": list(box.names)},
-        {"repeats": found.outcomes.shape[1]},
+        {"repeats": found.repeats},
     )

@@ -7,7 +7,7 @@ from numbers import Real
 import numpy as np
 
 from bayesval.analyses.campaign import Campaign
-from bayesval.analyses.conditions import Box
+from bayesval.analyses.conditions import Box, field_effect, posterior_picks
 from bayesval.errors import ExpressionError, InputError, unknown_name
 from bayesval.estimators.boundary.nearest import Geometry
 from bayesval.estimators.boundary.survey import Probe
@@ -62,12 +62,13 @@ class Requirement:
         if is_flag:
             level = checked_probability("The limit on a flag's mean", self.level)
             reliability = level if self.sign > 0 else 1 - level
-        worst = 0.0
+        worst, picks = 0.0, []
 
         def run(points: Floats, repeats: int) -> tuple[Floats, Floats]:
             nonlocal worst
             rows = np.repeat(points, repeats, axis=0)
             u = rng.standard_normal((len(rows), box.space.dim))
+            picks.append(posterior_picks(box.space, u))
             rollouts = campaign.rollouts(u, phase="survey", fixed=box.held(rows))
             if metric is None:
                 judgement = campaign.judge(rollouts)
@@ -90,7 +91,8 @@ class Requirement:
             closeness = np.where(np.isfinite(closeness), closeness, np.nan).reshape(-1, repeats)
             return outcomes.reshape(-1, repeats), closeness.mean(axis=1)
 
-        return Probe(run, reliability, campaign.noisy or box.leaves_randomness)
+        noisy = campaign.noisy or box.leaves_randomness
+        return Probe(run, reliability, noisy, lambda: field_effect(box.space, picks))
 
     def _refuse_a_plateau(self, slacks: Floats) -> None:
         """No regression can tell on which side of a limit a mean lies that sits exactly on it."""

@@ -12,6 +12,8 @@ from bayesval.analyses.evaluate_runs import Run
 from bayesval.analyses.evaluation import Evaluation, evaluation_of
 from bayesval.analyses.evaluation_sample import WELL_FILLED, Kept
 from bayesval.analyses.evaluation_table import Shown, checked_shown, with_tails
+from bayesval.analyses.groups_model import GroupCounts
+from bayesval.analyses.logged import mix_findings, trial_weights
 from bayesval.errors import InputError
 from bayesval.problem.expression import Expression
 from bayesval.problem.problem import Problem
@@ -61,7 +63,8 @@ def evaluate(
     Notes
     -----
     No interval can allow for a rare disaster unlike anything in the sample: that is the question
-    of `failure_probability`. With `posterior=`, the statistics are of the posterior predictive.
+    of `failure_probability`. With `posterior=`, an estimate is of the posterior predictive, and
+    its interval includes what the field data leave unknown.
     """
     check_tail(alpha, "lower")
     asked, alpha = checked_shown(metrics), float(alpha)
@@ -109,7 +112,8 @@ def _from_trials(
     own, meta = trials.select(policy), trials.provenance()
     rows = len(own)
     units = np.arange(rows) if own.scenario is None else own.scenario
-    kept = Kept(own.metrics, np.zeros(rows, bool), rows, np.ones(rows), units, seed, None, False)
+    shares = trial_weights(own, GroupCounts.of(trials) if trials.groups else None)
+    kept = Kept(own.metrics, np.zeros(rows, bool), rows, np.ones(rows), units, shares, seed)
     # A rule over words, such as outcome == 'crash', cannot be reapplied to the numbers kept.
     reusable = trials.rule and set(trials.rule.names) <= own.metrics.keys()
     rule = meta["rule"] if reusable else None
@@ -117,7 +121,9 @@ def _from_trials(
     if not shown:
         raise InputError("These trials have no column of numbers or flags to evaluate.")
     meta |= {"policy": own.name, "alpha": alpha, "metrics": shown, "seed": seed}
-    return evaluation_of(kept, meta, rows, trials.findings, {})
+    return evaluation_of(
+        kept, meta, rows, (*trials.findings, *mix_findings(trials, own, shares)), {}
+    )
 
 
 def _with_rule(shown: dict[str, Tail], rule: str | None) -> dict[str, Tail]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayesval.analyses.campaign import Campaign
+from bayesval.analyses.conditions import field_effect, posterior_picks
 from bayesval.analyses.evaluation_sample import Kept, joined
 from bayesval.errors import InputError, SimulatorError
 from bayesval.estimators.crowd import batch_sizes
@@ -15,7 +16,7 @@ from bayesval.estimators.tail import aim_at_tail
 from bayesval.problem.expression import Expression
 from bayesval.problem.rule import Rule
 from bayesval.problem.space import Space
-from bayesval.stats.arrays import Array, Flags, Floats
+from bayesval.stats.arrays import Array, Flags, Floats, Ints
 from bayesval.stats.mixture import Mixture
 from bayesval.stats.statistics import Tail
 from bayesval.stats.steps import Metrics, Steps
@@ -50,6 +51,7 @@ class Run:
     batches: list[Metrics] = field(default_factory=list)
     broken: list[Flags] = field(default_factory=list)
     u: list[Floats] = field(default_factory=list)
+    picks: list[Ints] = field(default_factory=list)
 
     def first(self, count: int) -> Metrics:
         """A few rollouts, which show what the metrics are before the budget is spent."""
@@ -96,12 +98,14 @@ class Run:
         return Kept(
             joined(self.batches, list(map(len, self.broken))),
             np.concatenate(self.broken),
-            plain,
-            weights,
-            np.arange(self.count),
-            self.campaign.seed,
-            problem.failure,
-            problem.on_error == "failure",
+            plain=plain,
+            weights=weights,
+            units=np.arange(self.count),
+            shares=np.ones(self.count),
+            seed=self.campaign.seed,
+            rule=problem.failure,
+            tolerant=problem.on_error == "failure",
+            field=field_effect(problem.space, self.picks),
         )
 
     def _keep(self, u: Floats) -> None:
@@ -111,6 +115,7 @@ class Run:
         self.batches.append(rollouts.metrics)
         self.broken.append(rollouts.broken)
         self.u.append(u)
+        self.picks.append(posterior_picks(self.campaign.problem.space, u))
 
     def _aim(self, text: str, tail: Tail, alpha: float, rollouts: int) -> Mixture | None:
         campaign, expression, sign = self.campaign, Expression(text), 1 if tail == "lower" else -1

@@ -13,6 +13,7 @@ from bayesval.layout import phi_dataset, phi_of
 from bayesval.problem.expression import Expression
 from bayesval.problem.rule import Rule
 from bayesval.stats.arrays import Array, Flags, Floats, Ints
+from bayesval.stats.field_effect import FieldEffect
 from bayesval.stats.findings import Finding, Severity
 from bayesval.stats.statistics import (
     DEEP_TAIL,
@@ -25,6 +26,7 @@ from bayesval.stats.statistics import (
 from bayesval.stats.steps import Metrics, Steps
 
 DRAWS = 2000
+COLUMNS = "broken", "weight", "unit", "share"
 FEW_TO_CALL_CONSTANT = 300
 WELL_FILLED = 100
 """A tail that holds this many plain rollouts needs no steered ones."""
@@ -41,22 +43,30 @@ class Kept:
     """Of all the rows taken together."""
     units: Ints
     """Rows with one unit are repeats of a scenario."""
+    shares: Floats
+    """How much of a unit each row counts for."""
     seed: int
-    rule: str | None
-    tolerant: bool
+    rule: str | None = None
+    tolerant: bool = False
+    field: FieldEffect | None = None
 
     def groups(self) -> dict[str, xr.Dataset]:
         per_step = {name: x for name, x in self.metrics.items() if isinstance(x, Steps)}
         values = {name: x.values if isinstance(x, Steps) else x for name, x in self.metrics.items()}
-        rows = {"broken": self.broken, "weight": self.weights, "unit": self.units}
+        columns = self.broken, self.weights, self.units, self.shares
+        rows = xr.Dataset(
+            {name: ("rollout", x) for name, x in zip(COLUMNS, columns, strict=True)},
+            attrs={"plain": self.plain},
+        )
+        if self.field:
+            rows["posterior_draw"] = "rollout", self.field.draw
+            rows["posterior_score"] = ("posterior_row", "axis"), self.field.scores
         return {
             "metrics": phi_dataset(values, sample_dims=("rollout",)),
             "steps": phi_dataset(
                 {n: x.lengths for n, x in per_step.items()}, sample_dims=("rollout",)
             ),
-            "rollouts": xr.Dataset(
-                {name: ("rollout", x) for name, x in rows.items()}, attrs={"plain": self.plain}
-            ),
+            "rollouts": rows,
         }
 
     @classmethod
@@ -66,13 +76,19 @@ class Kept:
             name: Steps(values, lengths[name]) if name in lengths else values
             for name, values in phi_of(data["metrics"].to_dataset()).items()
         }
-        broken, weights, units = (rows[name].values for name in ("broken", "weight", "unit"))
+        broken, weights, units, shares = (rows[name].values for name in COLUMNS)
+        field = None
+        if "posterior_draw" in rows:
+            field = FieldEffect(rows["posterior_score"].values, rows["posterior_draw"].values)
         settings = meta["seed"], meta["rule"], meta.get("on_error") == "failure"
-        return cls(metrics, broken, int(rows.attrs["plain"]), weights, units, *settings)
+        return cls(
+            metrics, broken, int(rows.attrs["plain"]), weights, units, shares, *settings, field
+        )
 
     @cached_property
     def bootstrap(self) -> Bootstrap:
-        return Bootstrap(int(self.units.max()) + 1, np.random.default_rng([4, self.seed]), DRAWS)
+        rng = np.random.default_rng([4, self.seed])
+        return Bootstrap(int(self.units.max()) + 1, rng, DRAWS, self.field)
 
     def values(self, text: str) -> tuple[Array, Flags]:
         """An expression's values, flags as booleans, and the rows where it has none."""
@@ -163,6 +179,7 @@ class Column:
         return kept.bootstrap.sample(
             self.values[rows],
             units=kept.units[rows],
+            shares=kept.shares[rows],
             weights=weights,
             where=self.where[rows],
             seed=kept.seed,

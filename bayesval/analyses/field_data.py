@@ -154,16 +154,13 @@ def _risk(
         meta["uncertainty"] = {"field_data": split.value, "rollouts": 1 - (split.value or 0)}
         findings = (
             split,
-            *weights.weight_findings(failures.log_weights),
-            *checks.ess_findings(risks, ess),
+            *run.findings(column),
             *checks.extrapolation_findings(
                 space, space.phi(failures.u), failures.log_weights, run.rng
             ),
         )
     else:
         findings = (weights.no_failure_finding(calls, int(run.nominal)),)
-    if any(finding.severity is Severity.CRITICAL for finding in findings):
-        draws = weights.widened(draws, 1.5)
     safe = campaign.safe_extremes(policy)
     groups = {
         "field_data": xr.Dataset({"p_fail": ("draw", risks), "failure_ess": ("draw", ess)}),

@@ -1,20 +1,24 @@
 """Importance sampling that keeps a sum for each posterior draw, and goes where those are weak."""
 
+import zlib
 from collections.abc import Sequence
 
 import numpy as np
 
 from bayesval.analyses.campaign import Campaign
 from bayesval.analyses.field_data_designs import Design, Shared, lineup
+from bayesval.analyses.field_data_findings import ess_findings
 from bayesval.estimators.interface import Outcomes, Sample
 from bayesval.estimators.thinning import scaled, thinned
 from bayesval.estimators.weighted import NOMINAL_SHARE, with_guards
 from bayesval.stats import weights
 from bayesval.stats.arrays import Floats
+from bayesval.stats.findings import Finding, Severity
 from bayesval.stats.mixture import Mixture
 from bayesval.stats.per_draw import Tally, bound_for_any_draw, local_scatter
 
 AMPLE_ESS = 200
+WIDENING = 2.5
 FAILURES_FOR_A_FIT = 1000
 
 
@@ -84,6 +88,9 @@ class Run:
     def posterior(self) -> Floats:
         """Draws of the risks, as (draws, policies). Each row is under one posterior draw."""
         tally, rows = self.tally, self._lineup
+        # Two runs from one seed do not share their errors. If their draws did, a later comparison
+        # would take the errors to cancel, and tell equal policies apart.
+        rng = np.random.default_rng(zlib.crc32(tally.sums.tobytes()))
         errors = self.errors()[rows]
         if not isinstance(self.design, Shared):
             # These risks already scatter by their own errors. What they lack is the error of
@@ -91,28 +98,40 @@ class Run:
             scatter = np.maximum(errors, local_scatter(tally.risks))
             errors = scatter * np.sqrt(4 * self.design.chances @ self.design.chances)
         errors = errors * [self._allowance(policy) for policy in range(len(self.targets))]
-        draws = tally.risks[rows] * np.exp(errors * self._paired_normals())
-        unseen = tally.unseen(rows, self.rng)
+        draws = tally.risks[rows] * np.exp(errors * self._paired_normals(rng))
+        unseen = tally.unseen(rows, rng)
         draws += unseen if isinstance(self.design, Shared) else unseen * (draws == 0)
         for policy in np.flatnonzero(~tally.sums.any(axis=0)):
-            draws[:, policy] = bound_for_any_draw(int(self.nominal), len(rows), self.rng)
+            draws[:, policy] = bound_for_any_draw(int(self.nominal), len(rows), rng)
         return np.minimum(draws, 1.0)
 
-    def failure_log_weights(self, policy: int) -> Floats:
+    def findings(self, policy: int) -> tuple[Finding, ...]:
+        """What is wrong with the weights of a policy's failures, overall and draw by draw."""
+        rows = self._lineup, policy
+        return (
+            *weights.weight_findings(self._failure_log_weights(policy)),
+            *ess_findings(self.tally.risks[rows], self.tally.ess[rows]),
+        )
+
+    def _allowance(self, policy: int) -> float:
+        """How far to widen the rollouts' errors. The spread between draws is not in doubt."""
+        if not self.tally.sums[self._lineup, policy].any():
+            return 1.0
+        if any(one.severity is Severity.CRITICAL for one in self.findings(policy)):
+            return WIDENING
+        return weights.skew_allowance(self._failure_log_weights(policy))
+
+    def _failure_log_weights(self, policy: int) -> Floats:
         sample = self.sample(policy)
         return sample.log_weights[sample.failed]
 
-    def _allowance(self, policy: int) -> float:
-        log_weights = self.failure_log_weights(policy)
-        return weights.skew_allowance(log_weights) if log_weights.size else 1.0
-
-    def _paired_normals(self) -> Floats:
+    def _paired_normals(self, rng: np.random.Generator) -> Floats:
         """Policies that fail in the same rollouts err in the same direction."""
         sums = self.design.chances @ self.tally.sums
         covariance = self._products - np.outer(sums, sums) / self.tally.trials
         sizes = np.sqrt(np.maximum(np.diag(covariance), 1e-300))
         correlation = (covariance / np.outer(sizes, sizes)).clip(-1, 1)
         np.fill_diagonal(correlation, 1)
-        return self.rng.multivariate_normal(
+        return rng.multivariate_normal(
             np.zeros(len(sums)), correlation, len(self._lineup), check_valid="ignore"
         )

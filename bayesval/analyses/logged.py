@@ -12,7 +12,10 @@ from bayesval.rollouts.trials import PolicyTrials, Trials
 from bayesval.stats.arrays import Floats
 from bayesval.stats.clustered import clustered_draws
 from bayesval.stats.findings import Finding, Severity
-from bayesval.stats.weights import beta_draws
+from bayesval.stats.weights import DRAWS, beta_draws
+
+PAIRED_DRAWS, FEW_POLICIES = 5 * DRAWS, 12
+"""Pairing can put P(safer) near 0.999, where 4,000 draws would leave its last digit to the seed."""
 
 
 def risks_from_trials(
@@ -26,7 +29,7 @@ def risks_from_trials(
     trials.required_rule()
     policies = [trials.select(name) for name in (trials.policies if names is None else names)]
     counts = GroupCounts.of(trials) if trials.groups else None
-    weights = [trial_weights(trials, policy, counts) for policy in policies]
+    weights = [trial_weights(policy, counts) for policy in policies]
     draws = _joint_draws(policies, weights, rng)
     fit = None
     risks = {}
@@ -40,7 +43,8 @@ def risks_from_trials(
                 modelled = np.array(
                     [fit.risk(g, policy.name).draws for g in np.compress(untried, trials.groups)]
                 )
-                column = counts.mix[~untried].sum() * column + counts.mix[untried] @ modelled
+                elsewhere = np.resize(counts.mix[untried] @ modelled, len(column))
+                column = counts.mix[~untried].sum() * column + elsewhere
                 findings += [
                     _untried(policy, int(untried.sum())),
                     *fit.overall(policy.name).findings,
@@ -59,13 +63,29 @@ def risks_from_trials(
     return risks
 
 
-def trial_weights(trials: Trials, policy: PolicyTrials, counts: GroupCounts | None) -> Floats:
-    """Weights under which each scenario counts once, and the groups have their common mix."""
+def trial_weights(policy: PolicyTrials, counts: GroupCounts | None) -> Floats:
+    """Weights under which each scenario counts once, and the groups have their common mix.
+
+    The heaviest scenario weighs 1.
+    """
     shares = trial_shares(policy)
     if counts is None or policy.group is None:
         return shares
-    own = np.bincount(policy.group, shares, len(trials.groups))
-    return np.asarray(shares * counts.mix[policy.group] / own[policy.group])
+    own = np.bincount(policy.group, shares, len(counts.mix))
+    weights: Floats = shares * counts.mix[policy.group] / own[policy.group]
+    by_scenario = weights if policy.scenario is None else np.bincount(policy.scenario, weights)
+    return weights / by_scenario.max()
+
+
+def mix_findings(trials: Trials, policy: PolicyTrials, weights: Floats) -> tuple[Finding, ...]:
+    """What the groups do to a policy's metrics, given its `trial_weights`."""
+    if policy.group is not None and len(np.unique(policy.group)) < len(trials.groups):
+        message = "It was never tried in some groups, so its metrics describe only the others."
+        return (Finding("untried_metrics", Severity.WARNING, message, "Run trials there."),)
+    if not _are_equal(weights / trial_shares(policy)):
+        message = "Metrics are reweighted to the mix of groups in all the trials."
+        return (Finding("reweighted_metrics", Severity.NOTE, message),)
+    return ()
 
 
 def _joint_draws(
@@ -74,7 +94,8 @@ def _joint_draws(
     scenarios = [policy.scenario for policy in policies if policy.scenario is not None]
     met = sum(policy.independent for policy in policies)
     if scenarios and np.count_nonzero(np.bincount(np.concatenate(scenarios))) < met:
-        return list(clustered_draws([p.failed for p in policies], scenarios, weights, rng).T)
+        size = PAIRED_DRAWS if len(policies) <= FEW_POLICIES else DRAWS
+        return list(clustered_draws([p.failed for p in policies], scenarios, weights, rng, size).T)
 
     def alone(policy: PolicyTrials, weight: Floats) -> Floats:
         if policy.independent == len(policy) and _are_equal(weight):

@@ -36,16 +36,16 @@ class Scorer:
         objective: Objective,
         values: Array,
         units: Ints | None = None,
-        weights: Floats | None = None,
+        shares: Floats | None = None,
     ) -> Score:
         if objective.metric is None:
             return self._counted(values, units)
         key = (
             objective.text,
-            *(hash(a.tobytes()) for a in (values, units, weights) if a is not None),
+            *(hash(a.tobytes()) for a in (values, units, shares) if a is not None),
         )
         if key not in self.known:
-            self.known[key] = self._measured(objective, values, units, weights)
+            self.known[key] = self._measured(objective, values, units, shares)
         return self.known[key]
 
     def _counted(self, failed: Array, units: Ints | None) -> Score:
@@ -58,7 +58,7 @@ class Scorer:
         return Score(mean, draws, (no_failure_finding(trials, trials),), 0.0, bound)
 
     def _measured(
-        self, objective: Objective, values: Floats, units: Ints | None, weights: Floats | None
+        self, objective: Objective, values: Floats, units: Ints | None, shares: Floats | None
     ) -> Score:
         missing = np.isnan(values)
         lacking = f"{missing.sum():,} of {len(values):,} rollouts give no {objective.text!r}"
@@ -68,7 +68,7 @@ class Scorer:
             message = f"Unusable, and left off the front: {cause}."
             finding = Finding("unusable", Severity.WARNING, message, value=float(missing.sum()))
             return Score(np.nan, np.full(len(self.bootstrap.weights), np.nan), (finding,))
-        sample = self.bootstrap.sample(values, units=units, weights=weights, where=~missing)
+        sample = self.bootstrap.sample(values, units=units, shares=shares, where=~missing)
         statistic = objective.of(sample)
         findings = statistic.findings
         if (len(values) if units is None else len(np.unique(units))) < 2:

@@ -6,17 +6,17 @@ from dataclasses import replace
 import numpy as np
 
 from bayesval.analyses.campaign import Campaign
-from bayesval.analyses.groups_model import GroupCounts, trial_shares
-from bayesval.analyses.logged import risks_from_trials, trial_weights
+from bayesval.analyses.conditions import field_effect, posterior_picks
+from bayesval.analyses.groups_model import GroupCounts
+from bayesval.analyses.logged import mix_findings, risks_from_trials, trial_weights
 from bayesval.analyses.pareto_objectives import Objective, risk_position
 from bayesval.analyses.pareto_scorer import Score, Scorer, Scores, add_findings
 from bayesval.analyses.policies import is_counted, joint_draws, paired_risks, separate_draws
 from bayesval.analyses.risk import Risk
 from bayesval.estimators import crowd
 from bayesval.rollouts.trials import PolicyTrials, Trials
-from bayesval.stats.arrays import Array, Floats
+from bayesval.stats.arrays import Array, Floats, Ints
 from bayesval.stats.dominance import with_ties
-from bayesval.stats.findings import Finding, Severity
 from bayesval.stats.ranking import with_bounds_spread
 from bayesval.stats.statistics import Bootstrap
 
@@ -34,11 +34,15 @@ def simulated_scores(
 ) -> Scores:
     """Every policy meets the same scenarios; rare failures get most of the budget."""
     each, rng = budget // len(names), campaign.rng("scores")
-    dim, at = campaign.problem.space.dim, risk_position(objectives)
+    space, at = campaign.problem.space, risk_position(objectives)
+    batches: list[dict[str, list[Array]]] = []
+    picks: list[Ints] = []
 
-    def run(count: int) -> list[dict[str, list[Array]]]:
-        batches = (rng.standard_normal((size, dim)) for size in crowd.batch_sizes(count, dim))
-        return [{n: columns(campaign, n, u, objectives, "score") for n in names} for u in batches]
+    def run(count: int) -> None:
+        for size in crowd.batch_sizes(count, space.dim):
+            u = rng.standard_normal((size, space.dim))
+            batches.append({n: columns(campaign, n, u, objectives, "score") for n in names})
+            picks.append(posterior_picks(space, u))
 
     def joined(name: str, objective: int) -> Array:
         return np.concatenate([batch[name][objective] for batch in batches])
@@ -47,15 +51,18 @@ def simulated_scores(
     worthwhile = field_data or (1 - NOMINAL) * each >= FEWEST_TO_SEARCH
     may_search = at is not None and worthwhile and not earlier
     plain = max(int(NOMINAL * each), 1) if may_search else each
-    batches, risks = run(plain), None
+    run(plain)
+    risks = None
     if at is not None and may_search:
         failed = np.column_stack([joined(name, at) for name in names])
         if field_data or not crowd.is_common(failed, each // 5).all():
             risks = paired_risks(campaign, names, (each - plain) * len(names))
         else:
-            batches, plain = batches + run(each - plain), each
+            run(each - plain)
+            plain = each
 
-    scorer = Scorer(Bootstrap(plain, rng, _draw_count(names)), campaign.problem.on_error)
+    bootstrap = Bootstrap(plain, rng, _draw_count(names), field_effect(space, picks))
+    scorer = Scorer(bootstrap, campaign.problem.on_error)
     scores = {
         name: [scorer.score(one, joined(name, i)) for i, one in enumerate(objectives)]
         for name in names
@@ -78,13 +85,12 @@ def logged_scores(
     for name in names:
         policy = trials.select(name)
         scorer = shared or Scorer(Bootstrap(len(policy), rng, draws))
-        shares, mixed = trial_shares(policy), trial_weights(trials, policy, counts)
-        weights = mixed / shares * shares.sum() / mixed.sum()
+        shares = trial_weights(policy, counts)
         scores[name] = [
-            scorer.score(one, _logged_column(policy, one), policy.scenario, weights)
+            scorer.score(one, _logged_column(policy, one), policy.scenario, shares)
             for one in objectives
         ]
-        add_findings(scores[name], _mix_findings(trials, policy, weights))
+        add_findings(scores[name], mix_findings(trials, policy, shares))
     if at is not None:
         risks = risks_from_trials(trials, rng, names)
         _put_risks(scores, at, risks, joint_draws(risks), rng)
@@ -110,16 +116,6 @@ def columns(
 
 def _logged_column(policy: PolicyTrials, objective: Objective) -> Array:
     return objective.metric.values(policy.metrics) if objective.metric else policy.failed
-
-
-def _mix_findings(trials: Trials, policy: PolicyTrials, weights: Floats) -> tuple[Finding, ...]:
-    if policy.group is not None and len(np.unique(policy.group)) < len(trials.groups):
-        message = "It was never tried in some groups, so its metrics describe only the others."
-        return (Finding("untried_metrics", Severity.WARNING, message, "Run trials there."),)
-    if not np.allclose(weights, 1):
-        message = "Metrics are reweighted to the mix of groups in all the trials."
-        return (Finding("reweighted_metrics", Severity.NOTE, message),)
-    return ()
 
 
 def _put_risks(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesval.analyses.campaign import Campaign
-from bayesval.analyses.conditions import Box
+from bayesval.analyses.conditions import Box, field_effect, posterior_picks
 from bayesval.errors import SimulatorError
 from bayesval.estimators.worst.landscape import Landscape
 from bayesval.estimators.worst.search import MOST_CASES, search
@@ -74,24 +74,25 @@ class Adversary:
             undefined=self.undefined,
         )
 
-    def _simulate(self, points: Floats, repeats: int, phase: str) -> Floats:
-        """The metric, (points, repeats)."""
+    def _simulate(self, points: Floats, repeats: int, phase: str) -> tuple[Floats, Floats]:
+        """The metric, (points, repeats), and each rollout's standard normals."""
         rows = np.repeat(points, repeats, axis=0)
         if self.box:
-            u = self.rng.standard_normal((len(rows), self.space.dim))
+            u: Floats = self.rng.standard_normal((len(rows), self.space.dim))
             if phase == "search" and repeats > 1:
                 # Points are easier to rank on shared draws, mirrored so that they average to none.
                 mirrored = np.stack([u[:repeats], -u[:repeats]], axis=1).reshape(2 * repeats, -1)
                 u = np.tile(mirrored[:repeats], (len(points), 1))
             rollouts = self.campaign.rollouts(u, phase=phase, fixed=self.box.held(rows))
         else:
-            rollouts = self.campaign.rollouts(self._normals(rows), phase=phase)
+            u = self._normals(rows)
+            rollouts = self.campaign.rollouts(u, phase=phase)
         values = self.campaign.values(self.metric, rollouts)
         self.undefined += int(np.isnan(values).sum())
-        return values.reshape(len(points), repeats)
+        return values.reshape(len(points), repeats), u
 
     def _cost(self, points: Floats, repeats: int) -> Floats:
-        costs = self.sign * self._simulate(points, repeats, "search")
+        costs = self.sign * self._simulate(points, repeats, "search")[0]
         if (missing := np.isnan(costs)).any():
             means = np.ma.masked_array(costs, missing).mean(axis=1, keepdims=True)
             costs = np.where(missing, means.filled(np.inf), costs)
@@ -100,15 +101,17 @@ class Adversary:
         return costs
 
     def _confirm(self, point: Floats, repeats: int, *, noisy: bool) -> Statistic:
-        values = self._simulate(point[None], repeats, "confirm")[0]
-        if not (values := values[~np.isnan(values)]).size:
+        (values,), u = self._simulate(point[None], repeats, "confirm")
+        values, u = values[~np.isnan(values)], u[~np.isnan(values)]
+        if not values.size:
             raise SimulatorError(
                 f"No rollout gave a value of {self.metric.text!r} at the worst case found. "
                 'Leave out on_error="failure" to see why.'
             )
         if not noisy and values.min() == values.max():
             return Statistic(float(values[0]), np.full(4000, values[0]))
-        return Bootstrap(len(values), self.rng).sample(values).mean()
+        field = field_effect(self.space, [posterior_picks(self.space, u)])
+        return Bootstrap(len(values), self.rng, field=field).sample(values).mean()
 
     def _normals(self, points: Floats) -> Floats:
         return self.radius * (2 * points - 1)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayesval.stats.arrays import Flags, Floats, Ints
-from bayesval.stats.statistics import Bootstrap
-from bayesval.stats.weights import DRAWS
+from bayesval.stats.statistics import random_blocks
+from bayesval.stats.weights import DRAWS, prior_masses
 
 
 def scenario_shares(scenario: Ints, group: Ints | None = None) -> Floats:
@@ -31,26 +31,16 @@ def clustered_draws(
     weights and no repeats give Beta(k + 1, n - k + 1). Policies need not have met the same
     scenarios. Each argument has one array per policy, with one row per trial.
     """
-    bootstrap = Bootstrap(max(int(codes.max()) for codes in scenarios) + 1, rng, size)
-    prior_failure, prior_total = _prior_masses(len(failed), rng, size)
-    draws = np.empty((size, len(failed)))
+    blocks = random_blocks(max(int(codes.max()) for codes in scenarios) + 1, rng)
+    sums = np.empty((2, blocks.max() + 1, len(failed)))
     for policy, (flags, codes, weight) in enumerate(zip(failed, scenarios, weights, strict=True)):
         weight = weight / np.bincount(codes, weight).max()
-        blocks, width = bootstrap.blocks[codes], bootstrap.weights.shape[1]
-        failures = bootstrap.weights @ np.bincount(blocks, weight * flags, width)
-        total = bootstrap.weights @ np.bincount(blocks, weight, width)
-        draws[:, policy] = (failures + prior_failure[:, policy]) / (total + prior_total)
-    return draws
+        for row, column in zip(sums, (weight * flags, weight), strict=True):
+            row[:, policy] = np.bincount(blocks[codes], column, len(row))
 
+    def draws(count: int) -> Floats:
+        failures, total = rng.standard_exponential((count, sums.shape[1])) @ sums
+        prior_failure, prior_total = prior_masses(len(failed), rng, count)
+        return np.asarray((failures + prior_failure) / (total + prior_total[:, None]))
 
-def _prior_masses(policies: int, rng: np.random.Generator, size: int) -> tuple[Floats, Floats]:
-    """Two prior trials: the part of their mass on which each policy fails, and all of it.
-
-    They are cut into imagined scenarios, on which the policies fail by the rows of a Hadamard
-    matrix. Any two policies then give equal prior mass to their four joint outcomes, so that a
-    few scenarios on which they differ cannot rank them with certainty.
-    """
-    imagined = 2 ** policies.bit_length()
-    fails = np.bitwise_count(np.arange(imagined)[:, None] & np.arange(1, policies + 1)) % 2
-    masses = rng.gamma(2 / imagined, size=(size, imagined))
-    return masses @ fails, masses.sum(axis=1)
+    return np.vstack([draws(min(DRAWS, size - done)) for done in range(0, size, DRAWS)])

@@ -11,19 +11,18 @@ from numbers import Real
 from typing import Literal
 
 import numpy as np
+from scipy import special
 
 from bayesval.errors import InputError, unknown_name
 from bayesval.stats.arrays import Array, Flags, Floats, Ints
+from bayesval.stats.field_effect import FieldEffect
 from bayesval.stats.findings import Finding, Severity
 from bayesval.stats.intervals import checked_probability
+from bayesval.stats.unseen import below_the_sample
 
 type Tail = Literal["lower", "upper"]
 
 MAX_BLOCKS = 1000
-OUTERMOST = 10
-"""How many units at each end set the scale of the unseen tail."""
-HEAVIEST_SHAPE = 0.5
-"""The unseen tail is generalised Pareto: between exponential and the edge of finite variance."""
 DEEP_TAIL = 0.01
 """A tail thinner than this is worth steering rollouts toward."""
 THIN_TAIL = 10
@@ -42,36 +41,50 @@ class Statistic:
         return replace(self, estimate=-self.estimate, draws=-self.draws)
 
 
+def random_blocks(units: int, rng: np.random.Generator) -> Ints:
+    """Each unit's block. Where units are many, a block shares one weight: the spread of the block
+    means carries the same information, and the cost no longer grows as units × draws."""
+    return rng.permutation(units) % MAX_BLOCKS
+
+
 class Bootstrap:
     """Random weights for `units` independent units: rollouts, or scenarios that were repeated.
 
-    Samples made from one bootstrap share each unit's weight, so their draws are paired.
+    Samples made from one bootstrap share each unit's weight, so their draws are paired. With
+    `field`, each draw is also under one posterior draw of the environment.
     """
 
-    def __init__(self, units: int, rng: np.random.Generator, draws: int = 4000) -> None:
-        # Many units share a weight in random blocks. The spread of the block means carries the
-        # same information, and the cost no longer grows as units × draws.
-        self.blocks: Ints = rng.permutation(units) % MAX_BLOCKS
+    def __init__(
+        self,
+        units: int,
+        rng: np.random.Generator,
+        draws: int = 4000,
+        field: FieldEffect | None = None,
+    ) -> None:
+        self.blocks = random_blocks(units, rng)
         self.weights: Floats = rng.standard_exponential((draws, min(units, MAX_BLOCKS)))
-        self.rng = rng
+        self.rng, self.field = rng, field
+        if field:
+            self.scores: Floats = rng.choice(field.scores, draws)
 
     def sample(
         self,
         values: Array,
         *,
         units: Ints | None = None,
+        shares: Floats | None = None,
         weights: Floats | None = None,
         where: Flags | None = None,
         seed: int | None = None,
     ) -> "MetricSample":
         """One metric's values, which may be infinite but not NaN.
 
-        `units` gives each row's unit (by default row i is unit i); units count equally, however
-        often each was repeated. `weights` are importance weights, environment over proposal, not
-        normalised. `where` conditions on some of the rows. `seed` fixes the unseen units.
+        `units` gives each row's unit (by default row i is unit i), and `shares` how much of a unit
+        each row counts for (by default, repeats add up to one). `weights` are importance weights,
+        not normalised. `where` conditions on some of the rows. `seed` fixes the unseen units.
         """
         units = np.arange(len(values)) if units is None else units
-        shares = 1 / np.bincount(units)[units]
+        shares = 1 / np.bincount(units)[units] if shares is None else shares
         rows = np.arange(len(values)) if where is None else np.flatnonzero(where)
         rows = rows[np.argsort(values[rows], kind="stable")]
         values = values[rows]
@@ -80,7 +93,7 @@ class Bootstrap:
             values.astype(float),
             weights=(shares if weights is None else shares * weights)[rows],
             shares=shares[rows],
-            blocks=self.blocks[units[rows]],
+            units=units[rows],
             ends=(0.0, 1.0) if binary else None,
             is_flag=binary and bool(values.dtype == bool or values[0] < values[-1]),
             bootstrap=self,
@@ -96,7 +109,7 @@ class MetricSample:
     weights: Floats
     shares: Floats
     """How much of a unit each row is."""
-    blocks: Ints
+    units: Ints
     ends: tuple[float, float] | None
     """The only two values seen, where the metric may be a flag."""
     is_flag: bool
@@ -109,7 +122,7 @@ class MetricSample:
             values=-self.values[::-1],
             weights=self.weights[::-1],
             shares=self.shares[::-1],
-            blocks=self.blocks[::-1],
+            units=self.units[::-1],
             ends=self.ends and (-self.ends[1], -self.ends[0]),
         )
 
@@ -117,7 +130,11 @@ class MetricSample:
         if (infinite := self.values[np.isinf(self.values)]).size:
             return self._certain(infinite[0] if infinite[0] == infinite[-1] else np.nan)
         centre = float(np.average(self.values, weights=self.weights))
-        return Statistic(centre, centre + self._moments(centre)[0])
+        draws, shift = centre + self._moments(centre)[0], self._field_shift(self.values - centre)
+        if self.is_flag and np.any(shift):
+            log_odds = special.logit(draws.clip(0, 1)) + shift / (centre * (1 - centre))
+            return Statistic(centre, special.expit(log_odds))
+        return Statistic(centre, draws + shift)
 
     def std(self) -> Statistic:
         if np.isinf(self.values).any():
@@ -126,7 +143,9 @@ class MetricSample:
         first, second = self._moments(centre)
         variance = np.average((self.values - centre) ** 2, weights=self.weights)
         unbiased = variance * len(self.values) / max(len(self.values) - 1, 1)
-        return Statistic(float(np.sqrt(unbiased)), np.sqrt(np.maximum(second - first**2, 0)))
+        stretch = self._field_shift(((self.values - centre) ** 2 - variance) / (variance or 1))
+        draws = np.sqrt(np.maximum(second - first**2, 0) * np.exp(stretch))
+        return Statistic(float(np.sqrt(unbiased)), draws)
 
     def quantile(self, q: float) -> Statistic:
         q = checked_probability("q (0.05 means 5%)", q)
@@ -143,7 +162,11 @@ class MetricSample:
         share = np.clip(q - below[rows, before], 0, rise) / rise
         rank = np.ceil(ranks[before] + share * (ranks[after] - ranks[before])).astype(int)
         draws = np.where(unseen >= q, beyond, levels[rank])
-        return Statistic(self._sample_quantile(q), draws, self._thin_tail(q))
+        estimate, (low, high) = self._sample_quantile(q), (self._rank(q * s) for s in (0.5, 1.5))
+        if np.isfinite(self.values[[low, high]]).all():
+            sparsity = (self.values[high] - self.values[low]) / q
+            draws = draws + self._field_shift((q - (self.values <= estimate)) * sparsity)
+        return Statistic(estimate, draws, self._thin_tail(q))
 
     def cvar(self, alpha: float = 0.05, tail: Tail = "lower") -> Statistic:
         """The mean of the worst `alpha` share, splitting the rollout that straddles its edge."""
@@ -169,8 +192,16 @@ class MetricSample:
         draws = np.where(unseen >= alpha, beyond, (t - shortfall / alpha).max(axis=1))
         if np.isinf(self.values[-1]):
             draws[mass[:, -1] + unseen < alpha] = np.inf
-        estimate = edge + self.weights @ np.minimum(offsets, 0) / (alpha * self.shares.sum())
-        return Statistic(float(estimate), draws, self._thin_tail(alpha))
+        influence = np.minimum(offsets, 0) / alpha
+        estimate = float(edge + self.weights @ influence / self.shares.sum())
+        return Statistic(estimate, draws + self._field_shift(influence), self._thin_tail(alpha))
+
+    def _field_shift(self, influence: Floats) -> Floats | float:
+        """What each draw's own posterior draw of the environment adds to a statistic."""
+        if not (field := self.bootstrap.field):
+            return 0.0
+        slopes = field.slopes(self.weights * influence / self.shares.sum(), self.units)
+        return self.bootstrap.scores @ slopes
 
     def _certain(self, value: float) -> Statistic:
         return Statistic(float(value), np.full(len(self.bootstrap.weights), value))
@@ -178,12 +209,12 @@ class MetricSample:
     def _total(self, column: Floats) -> Floats:
         """Each draw's weighted sum of a column."""
         weights = self.bootstrap.weights
-        return weights @ np.bincount(self.blocks, column, minlength=weights.shape[1])
+        return weights @ np.bincount(self.bootstrap.blocks[self.units], column, weights.shape[1])
 
     def _below(self, levels: Floats, column: Floats) -> Floats:
         """Each draw's weighted sum of a column over the rows at or below each level."""
         shape = (self.bootstrap.weights.shape[1], len(levels) + 1)
-        cells = self.blocks * shape[1] + np.searchsorted(levels, self.values)
+        cells = self.bootstrap.blocks[self.units] * shape[1] + np.searchsorted(levels, self.values)
         sums = np.bincount(cells, column, minlength=shape[0] * shape[1]).reshape(shape)
         return self.bootstrap.weights @ sums[:, :-1].cumsum(axis=1)
 
@@ -219,18 +250,8 @@ class MetricSample:
             return np.full(draws, self.values[0])
         if self.ends:
             return np.full(draws, self.ends[0])
-        values, weights = self.values[finite], self.weights[finite]
-        marks = weight * np.array([self.shares.min(), 1 + OUTERMOST])
-        end, inner = np.minimum(np.searchsorted(weights.cumsum(), marks), len(values) - 1)
-        if inner == 0:
-            return np.full(draws, values[0])
-        excess = np.average(values[inner] - values[:inner], weights=weights[:inner])
-        count = np.clip(self.shares[finite][:inner].sum(), 1, OUTERMOST)
-        scale = excess * count / rng.standard_gamma(count, draws)
-        shape = rng.uniform(0, HEAVIEST_SHAPE, draws)
-        reach = np.expm1(shape * (rng.standard_exponential(draws) + depth)) / shape
-        beyond: Floats = values[end] - scale * reach
-        return beyond
+        rows = self.values[finite], self.weights[finite], self.shares[finite]
+        return below_the_sample(*rows, weight, np.broadcast_to(depth, draws), rng)
 
     def _rank(self, share: float) -> int:
         """The first row at which the weight so far reaches this share of the population."""
@@ -245,7 +266,7 @@ class MetricSample:
         return levels, np.unique(np.clip(centre + np.r_[-steps, 0, steps], 0, len(levels) - 1))
 
     def _sample_quantile(self, q: float) -> float:
-        if np.ptp(self.weights) == 0 and np.isfinite(self.values).all():
+        if np.ptp(self.weights) <= 1e-5 * self.weights.max() and np.isfinite(self.values).all():
             return float(np.quantile(self.values, q))
         return float(self.values[self._rank(q)])
 

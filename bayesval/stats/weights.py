@@ -46,16 +46,25 @@ def posterior_draws(
     largest = np.where(np.isfinite(largest), largest, log_weights.max(initial=0.0))
     sums, total = _bootstrap_sums(np.exp(log_values - largest), rng, size)
     total += rng.gamma((len(flags) if trials is None else trials) - hit.sum(), size=size)
-    # Half of each prior trial is shared, which for two policies puts equal mass on the four
-    # joint outcomes. Shared whole, one discordant scenario would rank them with certainty.
-    shared, own = rng.gamma(0.5, size=(2, size, 1)), rng.gamma(0.5, size=(2, *sums.shape))
-    prior_failure, prior_success = shared + own
-    mass = total[:, None] + prior_failure + prior_success
+    prior_failure, prior_total = prior_masses(flags.shape[1], rng, size)
     # Weights above one can carry the sum past what even a failure in every trial would support.
-    draws: Floats = (
-        np.minimum((sums + prior_failure) * np.exp(largest), mass - prior_success) / mass
-    )
+    most = total[:, None] + prior_failure
+    draws: Floats = np.minimum((sums + prior_failure) * np.exp(largest), most)
+    draws /= (total + prior_total)[:, None]
     return draws if failed.ndim == 2 else draws[:, 0]
+
+
+def prior_masses(policies: int, rng: np.random.Generator, size: int) -> tuple[Floats, Floats]:
+    """Two prior trials: the part of their mass on which each policy fails, and all of it.
+
+    They are cut into imagined scenarios, on which the policies fail by the rows of a Hadamard
+    matrix. Any two policies then give equal prior mass to their four joint outcomes, so that a
+    few scenarios on which they differ cannot rank them with certainty.
+    """
+    imagined = 2 ** policies.bit_length()
+    fails = np.bitwise_count(np.arange(imagined)[:, None] & np.arange(1, policies + 1)) % 2.0
+    masses = rng.gamma(2 / imagined, size=(size, imagined))
+    return masses @ fails, masses.sum(axis=1)
 
 
 def _bootstrap_sums(values: Floats, rng: np.random.Generator, size: int) -> tuple[Floats, Floats]:

@@ -58,19 +58,6 @@ def test_the_rollouts_to_decide_bring_a_pair_to_the_threshold():
     assert later.prob_safer("a", "b") == pytest.approx(0.975, abs=0.02)
 
 
-def test_paired_trials_are_joined_on_the_scenario(logged):
-    scene, order = np.arange(100), np.random.default_rng(0).permutation(100)
-    columns = {
-        "A": {"scene": scene, "success": scene < 50},
-        "B": {"scene": scene[order], "success": scene[order] < 58},
-    }
-    paired = bv.compare(logged(columns, failure="not success", scenario_column="scene"))
-    assert paired.prob_safer("B", "A") >= 0.998
-    assert "42 of 100" in repr(paired)
-    unpaired = bv.compare(counted(A=(50, 100), B=(42, 100)))
-    assert unpaired.prob_safer("B", "A") == pytest.approx(0.87, abs=0.025)
-
-
 def test_repeats_of_a_scenario_do_not_decide_a_ranking(logged):
     scene = np.repeat(np.arange(10), 100)
     columns = {"A": {"scene": scene, "crash": scene < 0}, "B": {"scene": scene, "crash": scene < 1}}

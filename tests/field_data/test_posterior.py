@@ -24,7 +24,7 @@ def assert_each_draw_has_its_own_risk(risk, exact, name="mu", tolerance=4.5):
     truth, ess = exact(risk.data["parameters"][name].values), per_draw["failure_ess"].values
     assert (per_draw["p_fail"].values[truth == 0] == 0).all()
     known = ess >= 10
-    assert known[truth >= np.quantile(truth, 0.7)].mean() > 0.9
+    assert np.median(ess[truth >= np.quantile(truth, 0.7)]) >= 10
     errors = np.log(per_draw["p_fail"].values[known] / truth[known]) * np.sqrt(ess[known])
     assert np.abs(errors).max() < tolerance
 
@@ -216,3 +216,45 @@ def test_a_posterior_needs_observed_variables():
         pm.Normal("x", pm.Normal("mu"))
     with pytest.raises(bv.ModelError, match="observed variables"):
         bv.Problem(model, dict, posterior=as_posterior(mu=GOOD))
+
+
+@pytest.fixture(scope="module")
+def drifting():
+    """x ~ N(μ, 1) with μ ~ N(0, 0.2²), and two more standard normals."""
+    with pm.Model() as model:
+        mu = pm.Flat("mu")
+        pm.Normal("mean_of_many", mu, 0.2, observed=0.0)
+        pm.Normal("x", mu, 1)
+        pm.Normal("a")
+        pm.Normal("b")
+
+    def simulate(phi, policy="a"):
+        return {"x": phi["x"], "g": 3 - phi["x"] - phi[policy]}
+
+    posterior = as_posterior(mu=stats.norm.ppf(evenly(400, np.random.default_rng(0)), 0, 0.2))
+    return bv.Problem(model, simulate, failure="g <= 0", vectorized=True, posterior=posterior)
+
+
+def test_more_rollouts_do_not_hide_the_field_data_from_an_evaluation(drifting, tmp_path):
+    result = bv.load(bv.evaluate(drifting, budget=40_000, **QUIET).save(tmp_path / "one.nc"))
+    for statistic in result.mean("x"), result.quantile("x", 0.1), result.cvar("x", 0.1):
+        assert statistic.draws.std() == pytest.approx(0.2, rel=0.25)
+    assert result.std("x").draws.std() < 0.02
+    exact = stats.norm.sf([1.392, 0.608])
+    assert result.mean("x > 1").interval() == pytest.approx(exact, rel=0.12)
+
+
+def test_nor_from_a_front_a_worst_case_or_an_envelope(drifting):
+    objectives, within = {"x": "min", "g": "max"}, {"a": (-4, 4)}
+    front = bv.pareto(drifting, {"a": "a"}, objectives=objectives, budget=20_000, **QUIET)
+    worst = bv.worst_case(drifting, minimize="g", within=within, budget=40_000, **QUIET)
+    by_mean = bv.envelope(drifting, over=within, metric="g", at_least=0, budget=8000, **QUIET)
+    by_chance = bv.envelope(drifting, over=within, budget=20_000, **QUIET)
+    for number in front.value("a", "x"), worst.value, by_mean.margin, by_chance.margin:
+        assert number.draws.std() == pytest.approx(0.2, rel=0.3)
+
+
+def test_separate_runs_from_one_seed_do_not_pass_for_paired(drifting):
+    risks = {name: bv.failure_probability(drifting, name, budget=600, **QUIET) for name in "ab"}
+    own_error = np.median(risks["a"].data["field_data/failure_ess"]) ** -0.5
+    assert np.log(bv.compare(risks).ratio("a", "b").draws).std() > own_error

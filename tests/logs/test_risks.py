@@ -26,14 +26,18 @@ def test_plain_trials_give_the_exact_beta():
     assert risk.interval() == pytest.approx(stats.beta(7, 292).interval(0.95))
 
 
-def test_paired_trials_are_joined_on_the_scenario():
+@pytest.mark.parametrize("seed", range(3))
+def test_paired_trials_are_joined_on_the_scenario(seed):
     ids = np.arange(100)
     logs = {
         "A": frame(ids < 50, pose=ids),
         "B": frame(ids < 42, pose=ids).sample(frac=1, random_state=0),
     }
-    paired = bv.compare(trials_of(scenario_column="pose")(**logs))
+    paired = bv.compare(trials_of(scenario_column="pose")(**logs), random_seed=seed)
+    doubt, draws = stats.beta.cdf(0.5, 8.5, 0.5), len(paired.risks["A"].draws)
+    assert stats.binom.sf(0.002 * draws, draws, doubt) < 1e-6
     assert paired.prob_safer("B", "A") >= 0.998
+    assert "42 of 100" in repr(paired)
     assert bv.compare(trials_of()(**logs)).prob_safer("B", "A") == pytest.approx(0.87, abs=0.02)
 
 
@@ -104,3 +108,17 @@ def test_a_risk_needs_a_rule_and_one_policy():
         bv.failure_probability(bv.read_trials(frame([True])))
     with pytest.raises(bv.InputError, match="Name one"):
         bv.failure_probability(trials_of()(a=frame([True]), b=frame([True])))
+
+
+def test_an_evaluation_weighs_the_groups_as_a_risk_does():
+    def log(easy, hard):
+        task = np.repeat(["easy", "hard"], [easy, hard])
+        return frame(task == "hard", task=task, seconds=np.where(task == "hard", 30.0, 10.0))
+
+    trials = trials_of(group_column="task")(lucky=log(900, 100), other=log(100, 900))
+    result = bv.evaluate(trials, "lucky")
+    assert result.mean("seconds").estimate == pytest.approx(20)
+    assert result.cvar("seconds", 0.25, "upper").estimate == pytest.approx(30)
+    risk = bv.failure_probability(trials, "lucky")
+    assert result.mean("failed").interval() == pytest.approx(risk.interval(), abs=0.02)
+    assert "reweighted_metrics" in [finding.kind for finding in result.findings]

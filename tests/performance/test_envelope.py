@@ -77,7 +77,14 @@ def test_a_small_island_is_found_through_the_margins(plane):
 def test_stray_failures_do_not_hide_a_cliff(plane):
     problem = plane(lambda a, b: np.where((a > 2) | (b > stats.norm.isf(0.015)), -1, 1))
     result = bv.envelope(problem, over={"u1": (-4, 4)}, budget=1500, random_seed=1)
-    assert 1.9 < result.margin.estimate <= 2
+    assert_margin(result, 2, 0.2)
+
+
+def test_rare_disasters_count_in_a_mean(plane):
+    problem = plane(lambda a, b: 1 - 200 * (stats.norm.cdf(b) < 0.005 * np.exp(a - 2)))
+    result = bv.envelope(problem, over={"u1": (-4, 4)}, metric="g", at_least=0, random_seed=1)
+    assert_margin(result, 2, 4)
+    assert result.margin.lower() < 2
 
 
 def test_natural_units_a_discrete_parameter_and_odd_names(reloaded):
@@ -138,7 +145,9 @@ def test_fresh_rollouts_refute_a_box_that_is_too_large():
     geometry = Geometry(np.array([0.2]), np.ones(1), lambda points: points, np.array([False]))
     found = survey(probe, geometry, 300, rng)
     tests = [confirm(np.c_[[0, end]], found, probe, geometry, 300, rng) for end in (0.5, 0.7)]
-    assert [test.status for test in tests] == ["confirmed", "refuted"]
+    assert [test.status for test, _ in tests] == ["confirmed", "refuted"]
+    kept, loosened = (after.surface.slack(np.array([[0.62]]))[1] for _, after in tests)
+    assert loosened > 1.5 * kept
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,18 @@
 """A box that the surface is sure of, and its test on fresh rollouts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 from scipy import special
 
 from bayesval.estimators.boundary.nearest import Geometry
-from bayesval.estimators.boundary.survey import Probe, Survey
+from bayesval.estimators.boundary.survey import Probe, Survey, extended
 from bayesval.stats.arrays import Flags, Floats
 from bayesval.stats.designs import spread
 from bayesval.stats.statistics import Bootstrap
+
+type Status = Literal["confirmed", "unconfirmed", "refuted"]
 
 DOUBT = 0.01
 """The most posterior probability of being unsafe that any point of the box may have."""
@@ -19,7 +21,7 @@ WEAKEST_SHARE = 0.25
 
 @dataclass(frozen=True)
 class Confirmation:
-    status: Literal["confirmed", "unconfirmed", "refuted"]
+    status: Status
     rollouts: int
     mean: float
     """The mean outcome of them all."""
@@ -66,28 +68,34 @@ def confirm(
     geometry: Geometry,
     rollouts: int,
     rng: np.random.Generator,
-) -> Confirmation:
-    """Fresh rollouts must show that the box meets the requirement on average, with 95%
-    probability, and must not show that its weakest points miss it."""
-    probes = _within(box, _pattern(geometry, rng), geometry)
+) -> tuple[Confirmation, Survey]:
+    """Test a box on fresh rollouts, which then join the survey.
+
+    They must show that it meets the requirement on average, with 95% probability, and must not
+    show that its weakest points miss it. If they do, the surface was too sure, and is loosened.
+    """
+    probes, sites = _within(box, _pattern(geometry, rng), geometry), rollouts // found.repeats
     weakest = probes[np.argsort(found.surface.sureness(probes))[:4]]
-    focused = int(WEAKEST_SHARE * rollouts)
-    anywhere = _within(box, rng.random((rollouts - focused, geometry.dim)), geometry)
+    focused = max(int(WEAKEST_SHARE * sites), 1)
+    anywhere = _within(box, spread(sites - focused, geometry.dim, rng), geometry)
     points = np.vstack([np.resize(weakest, (focused, geometry.dim)), anywhere])
-    outcomes = probe.run(points, 1)[0][:, 0]
+    after = extended(found, probe, points)
+    outcomes = after.outcomes[-sites:].ravel()
+    at_weakest, elsewhere = np.split(outcomes, [focused * found.repeats])
 
     def prob_meets(part: Floats) -> float:
         if probe.reliability is None:
             return float((Bootstrap(len(part), rng).sample(part).mean().draws >= 0).mean())
         return float(special.betaincc(part.sum() + 1, (1 - part).sum() + 1, probe.reliability))
 
-    mean, at_weakest = float(outcomes.mean()), outcomes[:focused]
+    status: Status = "confirmed" if prob_meets(elsewhere) >= 0.95 else "unconfirmed"
     if found.sharp:
-        return Confirmation("confirmed" if outcomes.all() else "refuted", rollouts, mean)
-    if at_weakest.mean() < (probe.reliability or 0) and prob_meets(at_weakest) < 0.05:
-        return Confirmation("refuted", rollouts, mean)
-    shown = prob_meets(outcomes[focused:]) >= 0.95
-    return Confirmation("confirmed" if shown else "unconfirmed", rollouts, mean)
+        status = "confirmed" if outcomes.all() else "refuted"
+    elif at_weakest.mean() < (probe.reliability or 0) and prob_meets(at_weakest) < 0.05:
+        status = "refuted"
+        doubt = 2 * float(after.surface.slack(weakest)[1].max())
+        after = replace(after, surface=after.surface.loosened(doubt))
+    return Confirmation(status, len(outcomes), float(outcomes.mean())), after
 
 
 def _pattern(geometry: Geometry, rng: np.random.Generator) -> Floats:

@@ -1,12 +1,12 @@
 """The posterior of the slack: by how much a policy beats its requirement, at any conditions."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg, special
 
-from bayesval.estimators.boundary.basis import LINEAR, Basis
+from bayesval.estimators.boundary.basis import CONSTANT, LINEAR, Basis
 from bayesval.stats.arrays import Floats, Ints
 from bayesval.stats.designs import neighbours
 
@@ -37,6 +37,11 @@ class Surface:
     def sureness(self, points: Floats) -> Floats:
         """The slack in posterior standard deviations."""
         return np.asarray(np.divide(*self.slack(points)))
+
+    def loosened(self, deviation: float) -> "Surface":
+        """With this much more doubt about its height, the same at every point."""
+        constant = deviation * (self.basis.groups == CONSTANT)
+        return replace(self, root=np.column_stack([self.root, constant]))
 
     def paths(self, draws: int, rng: np.random.Generator, clean: Floats | None = None) -> Paths:
         """Posterior surfaces; given `clean` sites, those that do not expect failure at them.
@@ -111,8 +116,12 @@ def fit_flags(
     return Surface(basis, weights, root, amplitudes, level)
 
 
-def fit_means(basis: Basis, points: Floats, slacks: Floats) -> Surface:
-    """Regression whose noise, taken from nearby leave-one-out errors, may vary over the box."""
+def fit_means(basis: Basis, points: Floats, slacks: Floats, outlier: float = 0.0) -> Surface:
+    """Regression whose noise, taken from nearby leave-one-out errors, may vary over the box.
+
+    `outlier` is the largest squared error known to be noise. Every neighbourhood is given half of
+    one: otherwise those that happened to meet no rare disaster would outweigh those that did.
+    """
     features, size = basis(points)[0], float(np.sqrt(np.mean(slacks**2))) or 1.0
     near = neighbours(points * basis.stretch, int(np.clip(len(points) // 8, 20, 80)))
     noise, amplitudes = np.full(len(points), (0.3 * size) ** 2), np.full(4, size)
@@ -123,7 +132,8 @@ def fit_means(basis: Basis, points: Floats, slacks: Floats) -> Surface:
         )
         leverage = ((features @ root) ** 2).sum(axis=1) / noise
         squares = (slacks - features @ weights) ** 2 / np.maximum(1 - leverage, 1e-3)
-        noise = squares[near].mean(axis=1) + 0.01 * np.median(squares) + (1e-4 * size) ** 2
+        noise = (squares[near].sum(axis=1) + outlier / 2) / near.shape[1]
+        noise += 0.01 * np.median(squares) + (1e-4 * size) ** 2
     return Surface(basis, weights, root, amplitudes, 0.0)
 
 

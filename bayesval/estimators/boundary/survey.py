@@ -1,21 +1,23 @@
 """Spend rollouts where the boundary is in doubt, refitting the surface after each round."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import spatial
+from scipy import spatial, special, stats
 
 from bayesval.estimators.boundary.basis import Basis
 from bayesval.estimators.boundary.nearest import Geometry, nearest_unsafe
 from bayesval.estimators.boundary.surface import Paths, Surface, fit_flags, fit_means
 from bayesval.stats.arrays import Flags, Floats
 from bayesval.stats.designs import local_lows, spread
+from bayesval.stats.field_effect import FieldEffect
 
 MOST_SITES = 1000
 """A larger budget repeats rollouts at each site, so that fitting costs no more."""
 FIRST_SHARE, ROUNDS = 0.25, 8
 FAILURES_TO_CALL_SHARP = 8
+CLIFFS, PAST_A_CLIFF = 12, 0.9
 SURE = 2.5
 """The slack, in posterior standard deviations, from which a point counts as surely safe."""
 
@@ -29,6 +31,8 @@ class Probe:
     reliability: float | None
     """Outcomes are 0 or 1 and their mean must reach this; or, if None, their mean must reach 0."""
     may_be_noisy: bool
+    field: Callable[[], FieldEffect | None] = lambda: None
+    """With a fitted environment, the posterior draws of all that `run` has run."""
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,10 @@ class Survey:
     """The outcomes are flags that the conditions alone decide."""
 
     @property
+    def repeats(self) -> int:
+        return int(self.outcomes.shape[1])
+
+    @property
     def known_unsafe(self) -> Flags:
         """Without noise one failure settles its site, whatever the surface makes of it."""
         return np.asarray(self.sharp & (self.outcomes[:, 0] == 0))
@@ -49,6 +57,21 @@ class Survey:
     def paths(self, draws: int, rng: np.random.Generator) -> Paths:
         clean = (self.outcomes == 1).all(axis=1) & (self.surface.sureness(self.points) > 2)
         return self.surface.paths(draws, rng, self.points[clean] if self.of_flags else None)
+
+    def leeway(self, draws: int, rng: np.random.Generator) -> Floats:
+        """Slack to add to each of `paths`, where the edge may be a sheer cliff.
+
+        A probit must start to fall before a cliff does. So the sites between its edge and its
+        midpoint weigh it against cliffs at each place between the two.
+        """
+        level, slack = self.surface.level, self.surface.slack(self.points)[0]
+        past = (-level < slack) & (slack < 0)
+        shifts = np.linspace(0, level, 1 + CLIFFS)
+        rates = np.where(slack[past] + shifts[:, None] > 0, special.ndtr(-level), PAST_A_CLIFF)
+        rates[0] = special.ndtr(-level - slack[past])
+        fits = stats.binom.logpmf((self.outcomes[past] == 0).sum(axis=1), self.repeats, rates)
+        prior = np.log(np.r_[2 * CLIFFS, np.ones(CLIFFS)])
+        return rng.choice(shifts, draws, p=special.softmax(prior + fits.sum(axis=1)))
 
     @property
     def suspects(self) -> Floats:
@@ -68,15 +91,20 @@ def survey(probe: Probe, geometry: Geometry, budget: int, rng: np.random.Generat
     for rounds_left in range(ROUNDS, 0, -1):
         if count := (sites - len(found.points)) // rounds_left:
             points = geometry.snap(np.clip(_next_sites(found, geometry, count, rng), 0, 1))
-            outcomes, closeness = probe.run(points, repeats)
-            found = _fit(
-                probe,
-                np.vstack([found.points, points]),
-                np.vstack([found.outcomes, outcomes]),
-                np.r_[found.closeness, closeness],
-                found,
-            )
+            found = extended(found, probe, points)
     return found
+
+
+def extended(found: Survey, probe: Probe, points: Floats) -> Survey:
+    """The survey with more sites, and its surface fitted anew."""
+    outcomes, closeness = probe.run(points, found.repeats)
+    return _fit(
+        probe,
+        np.vstack([found.points, points]),
+        np.vstack([found.outcomes, outcomes]),
+        np.r_[found.closeness, closeness],
+        found,
+    )
 
 
 def _even(count: int, dim: int, rng: np.random.Generator) -> Floats:
@@ -98,7 +126,9 @@ def _fit(
         stretch = _steepness(earlier.surface, points[in_doubt] if in_doubt.any() else points)
     basis = Basis.around(points, relevance, stretch)
     if probe.reliability is None:
-        return Survey(points, outcomes, closeness, fit_means(basis, points, means))
+        outlier = float(outcomes.var(axis=1).max()) / max(repeats - 1, 1)
+        surface = fit_means(basis, points, means, outlier)
+        return _for_each_draw(Survey(points, outcomes, closeness, surface), probe.field())
     tested = repeats > 1 and (means == 0).sum() >= FAILURES_TO_CALL_SHARP
     sharp = bool(np.isin(means, (0, 1)).all() and (tested or not probe.may_be_noisy))
     # Margins that take few values are only the flags again, and would count them twice.
@@ -113,7 +143,27 @@ def _fit(
         earlier.surface if earlier and earlier.sharp == sharp else None,
         fit_means(basis, points[finite], closeness[finite]) if guided else None,
     )
-    return Survey(points, outcomes, closeness, surface, of_flags=True, sharp=sharp)
+    found = Survey(points, outcomes, closeness, surface, of_flags=True, sharp=sharp)
+    return _for_each_draw(found, probe.field())
+
+
+def _for_each_draw(found: Survey, field: FieldEffect | None) -> Survey:
+    """The fit is of the mean over a fitted environment's posterior draws. Make it of any one."""
+    if field is None or found.sharp:
+        return found
+    surface = found.surface
+    latent = surface.slack(found.points)[0][:, None] + surface.level
+    if not found.of_flags:
+        slopes = field.slopes((found.outcomes - latent).ravel() / found.outcomes.size)
+        return replace(found, surface=surface.loosened(float(np.linalg.norm(slopes))))
+    # One scoring step of a probit regression, in which a stray failure has no undue pull.
+    latent = latent.clip(-3, 3)
+    chance, density = special.ndtr(latent), stats.norm.pdf(latent)
+    pull = density / (chance * (1 - chance))
+    influence = (found.outcomes - chance) * pull / (found.repeats * (pull * density).sum())
+    effect = min(float(np.linalg.norm(field.slopes(influence.ravel()))), 0.99)
+    level = surface.level * np.sqrt(1 - effect**2)
+    return replace(found, surface=replace(surface.loosened(effect), level=level))
 
 
 def _steepness(surface: Surface, points: Floats) -> Floats:
