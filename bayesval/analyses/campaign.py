@@ -142,6 +142,7 @@ class Campaign:
         def simulate(u: Floats, phase: str) -> Outcomes:
             phi = coordinates.phi(u)
             rollouts = self._run(phi, len(u), name, phase, lambda rows: is_plausible(u[rows]))
+            target.width = max(target.width, rollouts.width)
             judgement = _judgement(rule, rollouts)
             self._faults.meet(rollouts, judgement.undefined, rule, u)
             if space is None:
@@ -154,7 +155,8 @@ class Campaign:
                 rollouts.streams,
             )
 
-        return SimulatedTarget(coordinates.dim, simulate)
+        target = SimulatedTarget(coordinates.dim, simulate)
+        return target
 
     def rewind(self, policy: str, phase: str) -> None:
         """Make the phase's next batch repeat the simulator noise of its last."""

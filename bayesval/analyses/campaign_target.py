@@ -28,6 +28,8 @@ class SimulatedTarget:
     dim: int
     simulate: Callable[[Floats, str], Outcomes]
     calls: int = 0
+    width: int = 1
+    """The most values that one rollout has held so far, by which a batch is fitted to memory."""
 
     def __call__(self, u: Floats, phase: str) -> Outcomes:
         outcomes = self.simulate(u, phase)

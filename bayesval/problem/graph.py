@@ -109,10 +109,7 @@ def blaming(subject: str) -> Iterator[None]:
     try:
         yield
     except Unmappable as reason:
-        raise ModelError(
-            f"{subject} cannot be drawn: it {reason}. Build it from PyMC's proper distributions, "
-            "with pm.Deterministic or pm.CustomDist(dist=...) if need be."
-        ) from None
+        raise ModelError(f"{subject} cannot be drawn: it {reason}. {reason.remedy}") from None
     except BadParameters as bad:
         shown = ", ".join(np.array2string(p, threshold=6, precision=4) for p in bad.parameters)
         raise ModelError(

@@ -16,6 +16,9 @@ FURTHEST = 37.0
 """Beyond this many standard deviations, a normal tail underflows."""
 CREDIBLE = 7.0
 """A model must be valid within this many standard deviations of each of its inputs."""
+MAX_PHI_VALUES = 1_000_000
+CHUNK_VALUES = 2**22
+"""Rows are mapped a few at a time where a step is large, such as a random covariance."""
 
 
 class NormalMap:
@@ -27,11 +30,18 @@ class NormalMap:
         self.slots: dict[str, Slot] = {}
         self.constants: dict[str, Array] = {}
         per_observation = {data.shape for data in graph.data.values() if data.size > 1}
+        drawn = 0
         for name, variable in graph.named.items():
             tracer.tape.owner = name
             with blaming(repr(name)):
                 value = Slot(given[name]) if name in given else tracer.trace([variable], known)[0]
             if isinstance(value, Slot):
+                drawn += value.example.size
+                if drawn > MAX_PHI_VALUES:
+                    raise ModelError(
+                        f"With {name!r}, φ has more than {MAX_PHI_VALUES:,} values. Use a coarser "
+                        "model, or compute the Deterministics in the simulator."
+                    )
                 # A step of its own gives interventions one place to take effect.
                 (known[variable],) = (self.slots[name],) = tracer.tape.record(_same, [value])
             else:
@@ -40,6 +50,8 @@ class NormalMap:
                 (self.slots if name in self.slots else self.constants).pop(name)
         self.names = [name for name in graph.named if name in self.slots or name in self.constants]
         self._program = tracer.tape.program(self.slots.values())
+        widest = max([1, *(slot.example.size for slot in self._program.uses)])
+        self._chunk = max(1, CHUNK_VALUES // widest)
         self._blocks: dict[Slot, slice] = {}
         self.columns: dict[str, list[int]] = defaultdict(list)
         self.dim = 0
@@ -53,7 +65,7 @@ class NormalMap:
 
     def __call__(self, u: Floats, fixed: Mapping[str, Array]) -> dict[str, Array]:
         with blaming("The environment"):
-            drawn = dict(zip(self.slots, self._run(u, fixed), strict=True))
+            drawn = dict(zip(self.slots, self._in_chunks(u, fixed), strict=True))
         for name, constant in self.constants.items():
             drawn[name] = fixed.get(name, np.broadcast_to(constant, (len(u), *constant.shape)))
         return {name: drawn[name] for name in self.names}
@@ -63,6 +75,13 @@ class NormalMap:
         given = (x for step, _ in self._program.steps for x in step.inputs)
         numbers = [np.asarray(x) for x in given if isinstance(x, np.ndarray | np.number)]
         return [*numbers, *self.constants.values()]
+
+    def _in_chunks(self, u: Floats, fixed: Mapping[str, Array]) -> list[Array]:
+        if len(u) <= self._chunk:
+            return self._run(u, fixed)
+        chunks = (slice(start, start + self._chunk) for start in range(0, len(u), self._chunk))
+        parts = [self._run(u[rows], {n: x[rows] for n, x in fixed.items()}) for rows in chunks]
+        return [np.concatenate(columns) for columns in zip(*parts, strict=True)]
 
     def _run(self, u: Floats, fixed: Mapping[str, Array]) -> list[Array]:
         if u.size and max(u.max(), -u.min()) > FURTHEST:

@@ -149,7 +149,8 @@ class Space:
 
     def _survey(self) -> str:
         """Draw near and far, which brings out bad parameters early, and digest the result."""
-        scales = np.repeat([1.0, 3.0], max(4, min(32, 20_000 // self.dim)))[:, None]
+        width = sum(row.size for row in self._example.values())
+        scales = np.repeat([1.0, 3.0], max(4, min(32, 20_000 // width)))[:, None]
         u = (scales * np.random.default_rng(0).standard_normal((len(scales), self.dim))).clip(-6, 6)
         digest = hashlib.sha256()
         for name, values in self.phi(u).items():

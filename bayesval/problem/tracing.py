@@ -18,7 +18,9 @@ from pytensor.graph.basic import Apply, Constant
 from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.graph.traversal import toposort
 from pytensor.scan.op import Scan
-from pytensor.tensor.basic import Alloc, AllocEmpty
+from pytensor.tensor.basic import Alloc, AllocEmpty, ARange
+from pytensor.tensor.elemwise import Elemwise
+from pytensor.tensor.math import Dot
 from pytensor.tensor.random.op import RandomVariable
 from pytensor.tensor.random.type import RandomType
 from pytensor.tensor.shape import Shape, Shape_i
@@ -39,6 +41,15 @@ NEAR_ZERO = 1e-9
 class Unmappable(Exception):
     """Part of a graph has no map from standard normals; the message completes "it ..."."""
 
+    remedy = (
+        "Build it from PyMC's proper distributions, with pm.Deterministic or "
+        "pm.CustomDist(dist=...) if need be."
+    )
+
+
+class TooLarge(Unmappable):
+    remedy = "Use a coarser model, or draw the fine noise from `rng` in the simulator."
+
 
 class Tracer:
     def __init__(self, shared: Mapping[Any, Any]) -> None:
@@ -48,6 +59,7 @@ class Tracer:
         self.normals: dict[Slot, str] = {}
         """The flat block of standard normals that each draw takes, and its owner."""
         self._kernels: dict[tuple[Any, ...], Kernel] = {}
+        self._repeats = 1  # how often the loops that are open run their innermost step
 
     def trace(self, outputs: Sequence[Any], known: dict[Any, Any]) -> list[Any]:
         """A slot or a constant for each output. `known` gains every variable that is met."""
@@ -79,8 +91,7 @@ class Tracer:
             return self._choose(op, inputs)
         if isinstance(op, CensoredRV):
             inputs[0] = self._within_ordered_limits(node, inputs)
-        if isinstance(op, Alloc | AllocEmpty):
-            _check_allocation(inputs[isinstance(op, Alloc) :])
+        _check_size(op, inputs)
         if isinstance(op, OpFromGraph):
             return self._inline(op, inputs)
         if isinstance(op, XTypeCastOp):
@@ -139,7 +150,7 @@ class Tracer:
         batch = np.broadcast_shapes(*outer) if size is None else tuple(map(int, size))
         shape = (*batch, *sampler.normals(*rows))
         if np.prod(shape, dtype=float) > MAX_COORDINATES:
-            raise Unmappable(f"has more than {MAX_COORDINATES:,} random inputs")
+            raise TooLarge(f"has more than {MAX_COORDINATES:,} random inputs")
         padded = [
             (*[1] * (len(batch) - len(axes)), *row.shape)
             for axes, row in zip(outer, rows, strict=True)
@@ -157,8 +168,10 @@ class Tracer:
         steps = inputs[0]
         if op.info.as_while or op.info.n_mit_mot or isinstance(steps, Slot):
             raise Unmappable("has a loop of no fixed length")
-        if steps > MAX_LOOP_STEPS:
-            raise Unmappable(f"has a loop of more than {MAX_LOOP_STEPS:,} steps")
+        outer = self._repeats
+        self._repeats *= int(steps)
+        if self._repeats > MAX_LOOP_STEPS:
+            raise TooLarge(f"has a loop of more than {MAX_LOOP_STEPS:,} steps")
         taps = [*op.info.mit_sot_in_slices, *op.info.sit_sot_in_slices]
         buffers = [*op.outer_mitsot(inputs), *op.outer_sitsot(inputs)]
         histories = [
@@ -173,6 +186,7 @@ class Tracer:
             for history, result in zip(histories, results, strict=False):
                 history.append(result)
             carried = results[len(histories) :]
+        self._repeats = outer
         return [*map(self._stack, histories), *carried]
 
     def _item(self, sequence: Any, t: int) -> Any:
@@ -217,11 +231,24 @@ def _where(rank: int, condition: Array, then: Any, otherwise: Any) -> list[Array
     return [np.where(condition.reshape(-1, *[1] * rank), then, otherwise)]
 
 
-def _check_allocation(shape: Sequence[Any]) -> None:
+def _check_size(op: Any, inputs: Sequence[Any]) -> None:
+    """Refuse an array that would fill the memory, before it is made."""
+    shape: Sequence[Any]
+    if isinstance(op, Alloc | AllocEmpty):
+        shape = inputs[isinstance(op, Alloc) :]
+    elif isinstance(op, Elemwise):
+        shape = np.broadcast_shapes(*map(np.shape, inputs))
+    elif isinstance(op, Dot):
+        shape = np.shape(inputs[0])[:-1] + np.shape(inputs[1])[1:]
+    elif isinstance(op, ARange) and not any(isinstance(x, Slot) for x in inputs):
+        start, stop, step = map(float, inputs)
+        shape = [(stop - start) / step]
+    else:
+        return
     if any(isinstance(length, Slot) for length in shape):
         raise Unmappable("has a random shape")
     if np.prod(shape, dtype=float) > MAX_VALUES:
-        raise Unmappable(f"builds an array of more than {MAX_VALUES:,} values")
+        raise TooLarge(f"builds an array of more than {MAX_VALUES:,} values")
 
 
 def _title(op: Any) -> str:

@@ -1,12 +1,13 @@
 """The one table of rollouts, whether simulated or logged."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from bayesval.stats.arrays import Array, Flags, Ints
-from bayesval.stats.steps import Metrics
+from bayesval.stats.steps import Metrics, Steps
 
 SHOWN_VARIABLES = 12
 
@@ -27,6 +28,12 @@ class Rollouts:
 
     def __len__(self) -> int:
         return len(self.broken)
+
+    @property
+    def width(self) -> int:
+        """How many values one rollout holds, in φ and the metrics."""
+        metrics = (m.values if isinstance(m, Steps) else m for m in self.metrics.values())
+        return sum(math.prod(column.shape[1:]) for column in (*self.phi.values(), *metrics))
 
 
 def describe_phi(phi: Mapping[str, Array], row: int) -> str:
