@@ -68,17 +68,21 @@ def record_of(trees: Sequence[DataTree]) -> Record:
 
 def attributed_findings(trees: Sequence[DataTree]) -> list[tuple[Finding, str]]:
     """Every distinct finding, gravest first, with the results that it is about."""
-    abouts: dict[Finding, list[str]] = {}
+    abouts: dict[Finding, list[DataTree]] = {}
     for tree in trees:
         for finding in findings_of(tree):
-            abouts.setdefault(finding, []).append(_name(tree))
+            abouts.setdefault(finding, []).append(tree)
     gravest_first = sorted(abouts, key=lambda one: -list(Severity).index(one.severity))
-    return [(finding, listed(abouts[finding])) for finding in gravest_first]
+    return [(finding, _name(*abouts[finding])) for finding in gravest_first]
 
 
-def _name(tree: DataTree) -> str:
-    policy, kind = meta_of(tree).get("policy"), tree.attrs["kind"].replace("_", " ")
-    return f"{kind} of {policy}" if policy else str(kind)
+def _name(*trees: DataTree) -> str:
+    """Such as "comparison; evaluation of a and b"."""
+    kinds: dict[str, list[str]] = {}
+    for tree in trees:
+        policies = kinds.setdefault(tree.attrs["kind"].replace("_", " "), [])
+        policies += filter(None, [meta_of(tree).get("policy")])
+    return "; ".join(f"{kind} of {listed(own)}" if own else kind for kind, own in kinds.items())
 
 
 def _runs(trees: Sequence[DataTree]) -> Table:

@@ -9,7 +9,7 @@ from itertools import count
 from matplotlib.figure import Figure
 from xarray import DataTree
 
-from bayesval.layout import meta_of
+from bayesval.layout import findings_of, meta_of
 from bayesval.present import performance
 from bayesval.present.canvas import draw
 from bayesval.present.colours import policy_colours, shared_colours
@@ -37,6 +37,8 @@ HEADINGS = {
 }
 MOST_FEATURED = 7
 """Past this many policies, the others get a row in the tables and no figures of their own."""
+_RISKS = "risk", "comparison", "groups"
+"""The kinds whose warnings bear on the verdict, and so belong on the first screen."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,9 @@ def render(
     names = [one.name for one in featured.standings] if featured else []
     everyone = list(dict.fromkeys([*names, *risks, *filter(None, map(_policy, trees))]))
     findings = attributed_findings(trees)
+    warnings = [pair for pair in findings if pair[0].severity is not Severity.NOTE]
+    of_risks = {f for tree in trees if tree.attrs["kind"] in _RISKS for f in findings_of(tree)}
+    weakening = [(f, a) for f, a in warnings if f in of_risks or f.severity is Severity.CRITICAL]
 
     body = _Body()
     verdict_of_checks = "" if findings else "No check raised a finding."
@@ -90,7 +95,8 @@ def render(
         overview=overview,
         featured=featured.standings if featured else [],
         colours=policy_colours(everyone),
-        weakening=[pair for pair in findings if pair[0].severity is not Severity.NOTE],
+        weakening=weakening,
+        other_warnings=len(warnings) - len(weakening),
         sections=[(key, HEADINGS[key], blocks) for key, blocks in body.blocks.items() if blocks],
         record=record_of(trees),
     )

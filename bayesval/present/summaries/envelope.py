@@ -79,9 +79,7 @@ def summarise(data: DataTree) -> Summary:
         headline += f" A check on {fresh} confirms it as acceptable with {box_text(meta)}."
         columns["Safe"] = [_range_text(meta, name) for name in meta["over"]]
     share = float((data["grid"].to_dataset()["prob_acceptable"] > 0.5).mean())
-    reading = (
-        f"About {share:.0%} of the range searched is acceptable; {margin[0].lower()}{margin[1:]}"
-    )
+    reading = f"{margin.removesuffix('.')}; about {share:.0%} of the range searched is acceptable."
     table = Table(list(columns), list(zip(*columns.values(), strict=True)))
     title = f"Safe envelope of {meta['policy']}"
     return Summary(title, headline, [table], [FigureNote("map", reading)])

@@ -15,7 +15,7 @@ import pandas as pd
 from bayesval.errors import FileError, InputError
 from bayesval.rollouts.logs.delimited import read_delimited
 from bayesval.rollouts.logs.records import read_json
-from bayesval.rollouts.logs.table import MAX_BYTES, Hints, Table
+from bayesval.rollouts.logs.table import MAX_BYTES, MAX_COLUMNS, Hints, Table
 from bayesval.rollouts.logs.workbook import read_workbook
 
 type Log = str | os.PathLike[str] | pd.DataFrame
@@ -114,7 +114,8 @@ def _read(policy: str, log: Path | pd.DataFrame, hints: Hints) -> NamedTable:
         raise FileError(f"{log} is not UTF-8 text. Save it as UTF-8, or as xlsx.") from None
     except csv.Error:
         raise FileError(
-            f"{log} has an unclosed quote, or a cell of over {csv.field_size_limit():,} characters."
+            f"{log} has an unclosed quote, a cell of over {csv.field_size_limit():,} characters, "
+            f"or more than {MAX_COLUMNS:,} columns."
         ) from None
     except RecursionError:
         raise FileError(f"{log} nests its JSON too deeply to be a log.") from None
