@@ -58,7 +58,11 @@ class Study:
                 "changed a service or folder that the simulator reads.",
                 file=sys.stderr,
             )
-        yield replace(self, names={**self.names, "journal": journal})
+        try:
+            yield replace(self, names={**self.names, "journal": journal})
+        except KeyboardInterrupt:
+            print("Interrupted. The same command resumes from here.", file=sys.stderr)
+            raise
         journal.unlink(missing_ok=True)
 
     def point_out_near_misses(self, settings: Iterable[str]) -> None:

@@ -8,8 +8,10 @@ from pathlib import Path
 import nbformat
 import pytest
 from nbclient import NotebookClient
+from typer.testing import CliRunner
 
 import bayesval as bv
+from bayesval.cli import app
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -33,6 +35,17 @@ def test_examples_run(page, tmp_path, monkeypatch):
     for name, example in names.items():
         if name.startswith("test_"):
             example()
+
+
+def test_the_readme_steps_lead_to_a_report(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    readme = text_of(ROOT / "README.md")
+    code, policies = EXAMPLE.search(readme)[1], re.search("`(policies = .*?)`", readme)[1]
+    Path("study.py").write_text("\n".join([*code.splitlines()[:-3], policies]), encoding="utf-8")
+    command = re.search("^bayesval (run .*)", readme, re.MULTILINE)[1]
+    done = CliRunner().invoke(app, f"{command} --budget 1000")
+    assert done.exit_code == 1
+    assert "Choose far, the only policy" in text_of(Path("bayesval-out/report.html"))
 
 
 def test_links_lead_somewhere():
