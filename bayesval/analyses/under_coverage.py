@@ -23,6 +23,10 @@ MOST_HIDDEN = 0.2
 """The share of the risk that may lie in such tails, unvisited."""
 WITNESSES = 3
 """Safe rollouts that clear a tail. One rollout may be stored twice, so at least two differ."""
+OVERLOOKED = 2e-3
+"""The share of the original risk that a way to fail may hold without the run having met it."""
+MOST_CORNERED = 2.0
+"""How many times the new risk such a way may come to hold, at worst."""
 FEW_VALUES = 64
 MOST_JOINT = 300
 
@@ -71,6 +75,30 @@ class Coverage:
                 f"{numbers.probability(risk, 1)} that they show"
             )
         return total
+
+    def cornered(self, failure_weights: Floats, old_risk: float) -> float:
+        """The most that an overlooked way to fail could come to hold. Raises if that is too much.
+
+        Safe rollouts far out in one input say nothing of the corners where others are far out too.
+        """
+        most, risk = 0.0, float(failure_weights.sum())
+        overlooked = old_risk * max(OVERLOOKED, 1 / len(failure_weights))
+        for _, old, new, stored in self._views():
+            for sign in 1, -1:
+                before, after = np.sort(sign * old), np.sort(sign * new)
+                chances = tails.chance_above(before, before)
+                # The edge of a tail that holds just that much, or of the last one that holds more.
+                edge = max(np.count_nonzero(chances > overlooked) - 1, 0)
+                gain = tails.chance_above(after, before[[edge]])[0] / chances[edge]
+                explained = failure_weights[sign * stored[self.failed] >= before[edge]].sum()
+                most = max(most, float(overlooked * gain - explained))
+        if most > MOST_CORNERED * risk:
+            raise CoverageError(
+                "it makes some extremes so much likelier that a way to fail too rare for the run "
+                f"to meet could hold {numbers.probability(most, 1)}, beside the risk of "
+                f"{numbers.probability(risk, 1)} that the rollouts show"
+            )
+        return most
 
     def _changed(self) -> list[str]:
         return [name for name in self.old if not np.array_equal(self.old[name], self.new[name])]

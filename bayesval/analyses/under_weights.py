@@ -16,6 +16,8 @@ from bayesval.stats.arrays import Floats
 
 MIN_ESS = 20
 MOST_UNSEEN = 0.3
+CHANCE_OF_A_CORNER = 0.08
+"""Enough that the upper end of a 95% interval allows for one."""
 
 
 def reweighted(
@@ -42,22 +44,29 @@ def reweighted(
 
     before = np.exp(sample.log_weights[rows])
     old_density = np.asarray(risk.data["environment/log_density"])
-    after, per_draw = np.zeros(len(sample)), np.zeros(len(space.draws) if space.draws else 1)
-    for chunk, density in log_densities(space, phi, rows):
+    ratios, per_draw = np.zeros(len(sample)), np.zeros(len(space.draws) if space.draws else 1)
+    known = np.flatnonzero(sample.failed | np.isfinite(old_density))
+    for chunk, density in log_densities(space, phi, known):
         with np.errstate(invalid="ignore", over="ignore"):
-            ratios = np.exp(density - old_density[chunk])
+            by_draw = np.exp(density - old_density[chunk])
         # A value so far out that it has rounded onto a bound has no ratio, and keeps its weight.
-        moved = np.nan_to_num(ratios, nan=1.0, posinf=1.0) * np.exp(sample.log_weights[chunk])
-        after[chunk], per_draw = moved.mean(axis=0), per_draw + moved.sum(axis=1)
-    after = after[rows]
+        by_draw = np.nan_to_num(by_draw, nan=1.0, posinf=1.0)
+        ratios[chunk] = by_draw.mean(axis=0)
+        per_draw += by_draw @ (np.exp(sample.log_weights[chunk]) * sample.failed[chunk])
+    after = before * ratios[rows]
     if before[~np.isfinite(old_density[rows])].sum() > 1e-3 * before.sum():
         raise CoverageError("the failures lie on a bound where the density is infinite or zero")
     ess = _check_weights(before, after)
     hidden = coverage.unaccounted(after, float(before.sum()))
+    cornered = coverage.cornered(after, float(before.sum()))
 
     draws = _base_draws(risk, before, rng)
     draws = draws * _ratio_draws(before, after, float(np.log(draws).var()), len(draws), rng)
     draws *= np.resize(rng.permutation(per_draw), len(draws)) / after.sum()
+    gains = _typical_ratios(ratios, sample.log_weights, len(draws), rng)
+    excess = np.maximum(gains - after.sum() / before.sum(), 0)
+    draws += rng.exponential(size=len(draws)) * _unseen(before) * excess
+    draws += 1.5 * cornered * rng.random(len(draws)) * (rng.random(len(draws)) < CHANCE_OF_A_CORNER)
     # An unvisited tail is most likely all safe or all failure. Its stated probability is rough.
     draws += 1.5 * hidden * rng.beta(0.3, 0.7, len(draws))
     return np.clip(draws, np.finfo(float).tiny, 1.0), ess
@@ -111,8 +120,19 @@ def _check_weights(before: Floats, after: Floats) -> float:
 
 
 def _unseen(before: Floats) -> float:
-    """The weight of one more typical failure, of a kind that the change leaves as likely."""
+    """The weight of one more typical failure."""
     return float(before.mean())
+
+
+def _typical_ratios(
+    ratios: Floats, log_weights: Floats, size: int, rng: np.random.Generator
+) -> Floats:
+    """What an unseen failure may gain: as much as the new environment's own draws, or nothing.
+
+    A condition that the change makes common may happen to be in none of the stored failures.
+    """
+    drawn = ratios[weights.resample(log_weights + np.log(ratios + 1e-300), size, rng)]
+    return np.asarray(drawn.clip(1, max(np.quantile(drawn, 0.95), 1)))
 
 
 def _base_draws(risk: Risk, before: Floats, rng: np.random.Generator) -> Floats:
@@ -135,5 +155,4 @@ def _ratio_draws(
     error = allowance * np.sqrt(dependence * (changes @ changes))
     ratio = float(after.sum() / before.sum())
     larger = rng.exponential(size=size) * changes.max()
-    unseen = rng.exponential(size=size) * _unseen(before) / before.sum() * max(1 - ratio, 0)
-    return np.asarray(ratio * (np.exp(error * rng.standard_normal(size)) + larger) + unseen)
+    return np.asarray(ratio * (np.exp(error * rng.standard_normal(size)) + larger))

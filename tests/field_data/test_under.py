@@ -167,3 +167,43 @@ def test_several_environments_make_a_table_and_a_forest(risk, tmp_path):
         several.interval()
     with pytest.raises(bv.CoverageError, match="for 'storm'"):
         risk.under({"calm": calm, "storm": two_modes(w=(0, 4))[0]})
+
+
+def covers_or_refuses(risk, model, exact):
+    try:
+        low, high = risk.under(model).interval(0.99)
+    except bv.CoverageError:
+        return True
+    return low < exact < high
+
+
+@pytest.mark.parametrize("wet", [1e-4, 0.002, 0.02])
+def test_a_condition_made_common_may_be_in_no_stored_failure(wet):
+    def weather(wet):
+        with pm.Model() as model:
+            pm.Bernoulli("wet", wet)
+            pm.Normal("x")
+        return model
+
+    problem = bv.Problem(weather(wet), lambda phi: phi, failure="x > 3", vectorized=True)
+    risk = bv.failure_probability(problem, method="monte_carlo", budget=30_000, random_seed=1)
+    assert covers_or_refuses(risk, weather(0.5), stats.norm.sf(3))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_corner_that_the_run_overlooked_is_allowed_for_or_refused(seed):
+    def site(shift):
+        with pm.Model() as model:
+            pm.Normal("x")
+            pm.Normal("w", shift)
+            pm.Normal("y", shift)
+        return model
+
+    problem = bv.Problem(
+        site(0),
+        lambda phi: {"crash": (phi["x"] > 4) | ((phi["w"] > 4) & (phi["y"] > 3))},
+        failure="crash",
+        vectorized=True,
+    )
+    risk = bv.failure_probability(problem, method="cross_entropy", budget=3000, random_seed=seed)
+    assert covers_or_refuses(risk, site(1), stats.norm.sf(4) + stats.norm.sf(3) * stats.norm.sf(2))
