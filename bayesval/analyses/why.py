@@ -1,59 +1,85 @@
 """Why a policy fails, worked out from the rollouts that a risk holds."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from bayesval.layout import meta_of, phi_of
-from bayesval.stats.arrays import Array, Floats
+from bayesval.stats.arrays import Array, Floats, Ints
 from bayesval.stats.explanation import distortion, find_modes
 from bayesval.stats.weights import effective_size
 
 NEGLIGIBLE = 0.02
 """A variable with less than this share of the distortion has no effect worth naming."""
+SHORT_VECTOR = 3
+
+
+@dataclass(frozen=True)
+class _Failures:
+    """The distinct rollouts among a risk's draws of failure."""
+
+    draws: Ints
+    scores: Floats
+    shares: Floats
+    independent: float
+    distortions: dict[str, float]
+    """Each variable's share of how far the failures differ from the environment."""
+    telling: Ints
+    """The coordinates, but for idle vectors: their lengths would decide which failure is nearest."""
+
+    @classmethod
+    def of(cls, data: xr.DataTree) -> "_Failures":
+        drawn = data["failure_stats/rollout"].to_numpy().ravel()
+        rows, draws, repeats = np.unique(drawn, return_index=True, return_counts=True)
+        scores, shares = data["rollout_stats/u"].to_numpy()[rows], repeats / repeats.sum()
+        # Markov chains give many distinct rows but few independent ones; the posterior's width tells.
+        log_variance = np.log(data["posterior/p_fail"].to_numpy()).var()
+        independent = min(effective_size(np.log(shares)), max(3 / (log_variance + 1e-12), 10))
+
+        columns: Mapping[str, list[int]] = meta_of(data)["columns"]
+        sizes = {n: distortion(scores[:, own], shares, independent) for n, own in columns.items()}
+        total = sum(sizes.values())
+        idle = [
+            column
+            for name, own in columns.items()
+            if len(own) > SHORT_VECTOR and sizes[name] < NEGLIGIBLE * total
+            for column in own
+        ]
+        distortions = {name: size / (total or 1.0) for name, size in sizes.items()}
+        telling = np.setdiff1d(np.arange(scores.shape[1]), idle)
+        return cls(draws, scores[:, telling], shares, independent, distortions, telling)
 
 
 def explain(data: xr.DataTree) -> dict[str, xr.Dataset]:
     """The groups "sensitivity" and "modes", for a risk's tree that holds failures."""
-    rows, draws, repeats = np.unique(
-        data["failure_stats/rollout"].to_numpy().ravel(), return_index=True, return_counts=True
-    )
-    scores, shares = data["rollout_stats/u"].to_numpy()[rows], repeats / repeats.sum()
-    # Markov chains give many distinct rows but few independent ones; the posterior's width tells.
-    log_variance = np.log(data["posterior/p_fail"].to_numpy()).var()
-    independent = min(effective_size(np.log(shares)), max(3 / (log_variance + 1e-12), 10))
-
-    labels, likeliest = find_modes(scores, shares, independent)
+    found = _Failures.of(data)
+    labels, likeliest = find_modes(found.scores, found.shares, found.independent)
+    draws = found.draws[likeliest]
     failures = data["failures"].to_dataset().isel(chain=0, drop=True)
-    modes = failures.isel(draw=draws[likeliest]).drop_vars("draw").rename_dims(draw="mode")
-    modes = modes.assign(share=("mode", np.bincount(labels, shares)))
-    modes = modes.assign(draw=("mode", draws[likeliest]))
-    return {"sensitivity": _sensitivity(data, scores, shares, independent), "modes": modes}
+    modes = failures.isel(draw=draws).drop_vars("draw").rename_dims(draw="mode")
+    modes = modes.assign(share=("mode", np.bincount(labels, found.shares)), draw=("mode", draws))
+    return {"sensitivity": _sensitivity(data, found.distortions), "modes": modes}
 
 
 def likeliest_row(data: xr.DataTree) -> int:
     stats = data["rollout_stats"]
-    lengths = (stats["u"].to_numpy() ** 2).sum(axis=1)
+    lengths = (stats["u"].to_numpy()[:, _Failures.of(data).telling] ** 2).sum(axis=1)
     return int(np.where(stats["failed"].to_numpy(), lengths, np.inf).argmin())
 
 
-def _sensitivity(
-    data: xr.DataTree, scores: Floats, shares: Floats, independent: float
-) -> xr.Dataset:
-    columns: Mapping[str, list[int]] = meta_of(data)["columns"]
+def _sensitivity(data: xr.DataTree, shares: Mapping[str, float]) -> xr.Dataset:
     nominal, failures = (phi_of(data[group].to_dataset()) for group in ("nominal", "failures"))
-    sizes = {name: distortion(scores[:, own], shares, independent) for name, own in columns.items()}
-    total = sum(sizes.values()) or 1.0
-    names = sorted(sizes, key=lambda name: -sizes[name])
+    names = sorted(shares, key=lambda name: -shares[name])
 
     def medians(phi: Mapping[str, Array]) -> list[float]:
         return [np.median(phi[n].astype(float)) if phi[n].ndim == 2 else np.nan for n in names]
 
     table = {
-        "share": [sizes[name] / total for name in names],
-        "effect": [_effect(sizes[name] / total, nominal[name], failures[name]) for name in names],
+        "share": [shares[name] for name in names],
+        "effect": [_effect(shares[name], nominal[name], failures[name]) for name in names],
         "nominal_median": medians(nominal),
         "failure_median": medians(failures),
     }

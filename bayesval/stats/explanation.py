@@ -42,7 +42,7 @@ def find_modes(scores: Floats, shares: Floats, independent: float) -> tuple[Ints
     points = scores @ _telling_directions(scores, shares, independent)
     bandwidth = 0.5 + 0.1 * points.shape[1]
     rng, log_shares = np.random.default_rng(0), np.log(shares + 1e-300)
-    cloud = points[resample(log_shares, 600, rng)] / bandwidth
+    cloud = points[resample(log_shares, 2000, rng)] / bandwidth
     starts = peaks = cloud[:150]
     for _ in range(15):
         kernel = _kernel(peaks, cloud)

@@ -98,3 +98,15 @@ def test_replay_says_when_it_cannot_repeat_a_failure(normals):
         bv.replay(walking(), risk, 0)
     with pytest.raises(bv.InputError, match="from 0 to"):
         bv.replay(normals(lambda a, b: 2 - a), risk, 1000)
+
+
+def test_an_idle_noise_vector_does_not_choose_the_likeliest_failure():
+    with pm.Model() as model:
+        pm.Normal("u", shape=2)
+        pm.Normal("idle", shape=60)
+    problem = bv.Problem(
+        model, lambda phi: {"g": 3 - phi["u"].sum(axis=1)}, failure="g <= 0", vectorized=True
+    )
+    risk = run(problem, "monte_carlo", 100_000)
+    for nearest in risk.most_likely_failure["u"], risk.modes()["u"][0]:
+        assert np.linalg.norm(nearest) == pytest.approx(2.121, abs=0.03)
