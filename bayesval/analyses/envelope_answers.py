@@ -45,7 +45,7 @@ def margin(found: Survey, box: Box, geometry: Geometry, rng: np.random.Generator
         closest = failures[geometry.distance(failures).argmin()]
         points[draws > geometry.distance(closest) * (1 + 4 * RAY_ERROR)] = closest
         draws = np.minimum(draws, geometry.distance(closest))
-    reach, edged = _reach(box, geometry), np.isfinite(draws)
+    (reach, face), edged = _reach(box, geometry), np.isfinite(draws)
     if edged.mean() <= 0.5:
         message = (
             f"The box holds no edge, with probability {numbers.belief(1 - edged.mean())}, so the "
@@ -64,8 +64,8 @@ def margin(found: Survey, box: Box, geometry: Geometry, rng: np.random.Generator
         findings.append(Finding("nominal_unsafe", Severity.WARNING, message))
     elif reach < 0.99 * median:
         message = (
-            f"A face of the box is only {numbers.number(reach)} from the nominal point, and "
-            "nothing beyond it was tried, so the margin holds within the box."
+            f"Nothing was tried with {face}, which is only {numbers.number(reach)} from the "
+            "nominal point in the margin's units. The margin holds within the ranges."
         )
         findings.append(Finding("box_is_nearer", Severity.NOTE, message, value=reach))
     # Where two edges are equally near, the mean of their points would lie on neither.
@@ -76,8 +76,8 @@ def margin(found: Survey, box: Box, geometry: Geometry, rng: np.random.Generator
     return Margin(draws, named(box, box.natural(nearest)), findings)
 
 
-def _reach(box: Box, geometry: Geometry) -> float:
-    """The distance to the nearest face that has something beyond it to drift to.
+def _reach(box: Box, geometry: Geometry) -> tuple[float, str]:
+    """The distance to the nearest face that has something beyond it to drift to, and what that is.
 
     A face through the nominal point is taken to say that the parameter drifts one way only.
     """
@@ -85,7 +85,10 @@ def _reach(box: Box, geometry: Geometry) -> float:
     beyond = box.low - box.discrete, box.high + box.discrete
     is_open = np.isfinite([box.rarity(ends)[0] for ends in beyond]) & (gaps > 0)
     is_open |= [[box.space.variables[name].constant for name in box.names]] & (gaps > 0)
-    return float(gaps[is_open].min(initial=geometry.distance(geometry.corners).max()))
+    gaps[~is_open] = geometry.distance(geometry.corners).max()
+    side, axis = divmod(int(gaps.argmin()), box.dim)
+    end = f"above {box.high[axis]:g}" if side else f"below {box.low[axis]:g}"
+    return float(gaps.min()), f"{box.names[axis]} {end}"
 
 
 def safe_box(

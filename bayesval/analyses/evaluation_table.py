@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 import xarray as xr
-from scipy import stats
 
 from bayesval.analyses.evaluation_sample import DRAWS, Column, Kept
 from bayesval.errors import InputError
@@ -49,7 +48,9 @@ def with_tails(
         rows = ~np.isnan(values)
         if margins is None or min(len(np.unique(x[rows])) for x in (values, margins)) < 2:
             return "lower"
-        test = stats.spearmanr(values[rows], margins[rows])
+        from scipy.stats import spearmanr  # slow to import
+
+        test = spearmanr(values[rows], margins[rows])
         return "upper" if test.statistic < 0 and test.pvalue < 0.01 else "lower"
 
     return {text: tail or bad_tail(text) for text, tail in (shown or _every(metrics)).items()}

@@ -9,7 +9,6 @@ import xarray as xr
 
 from bayesval.analyses.arguments import checked_count
 from bayesval.analyses.campaign import Campaign, policy_name
-from bayesval.analyses.field_data import estimate_with_posterior
 from bayesval.analyses.logged import risks_from_trials
 from bayesval.analyses.proposal import Blend
 from bayesval.analyses.risk import Risk
@@ -156,6 +155,8 @@ def estimate_risk(
     effort, phi = Effort(budget, precision, report), None
     meta: dict[str, Any] = {"precision": precision}
     if campaign.problem.posterior is not None:
+        from bayesval.analyses.field_data import estimate_with_posterior  # slow to import
+
         if method != "auto":
             raise InputError(
                 f"With posterior=, only the default method gives a risk for each draw; {method!r} "

@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import logsumexp
-from scipy.stats import rankdata
 
 from bayesval.estimators import learned
 from bayesval.estimators.batches import MOST_VALUES
@@ -174,6 +173,8 @@ def _unlike_leaders(failed: Flags, margins: Floats, leaders: Sequence[int]) -> I
 
     Weights cannot show these: with many inputs, those of scouts are nearly all negligible.
     """
+    from scipy.stats import rankdata  # slow to import, and logged trials never come here
+
     ranks = rankdata(margins[:, leaders], axis=0).min(axis=1, initial=np.inf)
     is_far = ranks[:, None] > 1.5 * failed.sum(axis=0) + 2
     is_far[:, leaders] = False
