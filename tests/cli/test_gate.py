@@ -51,6 +51,15 @@ def test_a_policy_with_one_trial_still_gets_a_verdict(bayesval, logs):
     assert json.loads(done.stdout)["policies"]["once"]["verdict"] == "inconclusive"
 
 
+def test_the_first_screen_keeps_to_warnings_that_weaken_the_verdict(bayesval, logs):
+    bayesval("trials", *logs, "--failure", "r < 0")
+    first_screen, rest = Path("bayesval-out/report.html").read_text().split("</header>")
+    assert "No failure found" in first_screen
+    assert "The supporting analyses have" in first_screen
+    assert "Warning (evaluation of new" not in first_screen
+    assert "Warning (evaluation of new" in rest
+
+
 def test_ones_and_zeros_have_no_tail_to_show(bayesval):
     Path("log.csv").write_text("ok\n1\n1\n0\n")
     done = bayesval("trials", "log.csv", "--failure", "not ok", "--json")
@@ -147,6 +156,14 @@ def test_a_huge_run_keeps_no_journal_unasked(bayesval, study):
     assert [path.name for path in Path("bayesval-out").iterdir()] == ["comparison.nc"]
 
 
+def test_a_typed_study_gives_the_same_answer_on_workers(bayesval, study):
+    more = "type Height = float\nfly.__annotations__['policy'] = Height\nbudget = 500"
+    arguments = "run", study(more), "--json"
+    alone, shared = bayesval(*arguments), bayesval(*arguments, "--workers", 2)
+    assert shared.exit_code == 0, shared.stderr
+    assert json.loads(shared.stdout) == json.loads(alone.stdout)
+
+
 def test_a_dask_scheduler_gives_the_same_answer(bayesval, study, tmp_path):
     arguments = "run", study("policies = {'low': 1.5}\nbudget = 500"), "--json"
     with LocalCluster(
@@ -191,6 +208,17 @@ def test_a_mistake_gets_one_message(bayesval, study, more, options, words):
 def test_a_simulator_that_exits_is_no_pass(bayesval, study):
     more = "import sys\nproblem = bv.Problem(weather, lambda phi, policy: sys.exit(0), failure='x')"
     assert bayesval("run", study(more), "--require", 0.5).exit_code in (2, 4)
+
+
+def test_an_interruption_is_no_pass(bayesval, study):
+    more = """
+def interrupted(phi, policy):
+    raise KeyboardInterrupt
+problem = bv.Problem(weather, interrupted, failure="x")
+"""
+    done = bayesval("run", study(more), "--require", 0.5)
+    assert (done.exit_code, done.stdout) == (130, "")
+    assert "The same command resumes" in done.stderr
 
 
 def test_a_fault_of_ours_is_a_crash(bayesval, logs, monkeypatch):
