@@ -23,7 +23,7 @@ SCOUT_SHARE = 0.1
 LARGEST_PRELUDE = 2000
 USUAL_RISK = 1e-6
 NOT_RARE = 0.05
-MOST_VALUES = 4_000_000
+MOST_VALUES = 1_000_000
 
 
 def estimate(
@@ -76,11 +76,16 @@ def _first_rollouts(precision: float | None, risk: float) -> float:
 
 
 def _scout(target: Target, count: int, pilot: Descent, rng: np.random.Generator) -> Sample:
-    if not count:
+    if count < 2:
         return pilot.nominal[:0]
     wide = Mixture.standard(target.dim, SCOUT_SCALE)
-    u = wide.sample(count, rng)
-    return Sample.of(u, target(u, "scouts"), wide.log_weights(u))
+    u = wide.sample(count - count // 2, rng)
+    first = Sample.of(u, target(u, "scouts"), np.zeros(len(u)))
+    onward = weighted.toward_strays(u[first.failed], rng) or wide
+    u = onward.sample(count // 2, rng)
+    both = Sample.concatenate([first, Sample.of(u, target(u, "scouts"), np.zeros(len(u)))])
+    log_weights = Mixture.blend([(len(first), wide), (len(u), onward)]).log_weights(both.u)
+    return replace(both, log_weights=both.log_weights + log_weights)
 
 
 def _pooled(runs: list[Descent], scouts: Sample, rng: np.random.Generator) -> Estimate:
@@ -89,6 +94,11 @@ def _pooled(runs: list[Descent], scouts: Sample, rng: np.random.Generator) -> Es
     families = np.concatenate([run.families * run.rollouts / spent for run in runs])
     sample = Sample.concatenate([scaled(run.sample, run.rollouts / spent) for run in runs])
     draws, findings = family_draws(families, rng), family_findings(families)
+    if scouts.failed.any():
+        whole = posterior_draws(scouts.log_weights, scouts.failed, rng)
+        if np.quantile(whole, 0.01) > 1.5 * np.quantile(draws, 0.99):
+            findings = weighted.missed_mode_findings(float(1 - families.sum() / whole.mean()))
+            return Estimate(widened(whole), thinned(scaled(scouts, 1 / len(scouts)), rng), findings)
     missed = _apart(scouts[scouts.failed], sample[sample.failed])
     if len(missed):
         extra = posterior_draws(missed.log_weights, missed.failed, rng, trials=len(scouts))
