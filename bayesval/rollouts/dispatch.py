@@ -85,14 +85,18 @@ class Dispatcher:
     def _cluster_threads(self, client: DaskClient) -> int:
         """Counted again every second, as clusters grow and shrink."""
         if time.monotonic() - self._counted > 1:
-            self._counted, self._threads = time.monotonic(), sum(client.nthreads().values())
+            try:
+                self._counted, self._threads = time.monotonic(), sum(client.nthreads().values())
+            except Exception as error:  # a scheduler that has gone raises any of several types
+                raise _executor_failed(error) from error
         return self._threads
 
     def _submit(self, job: Job, *, with_cargo: bool) -> None:
         cargo = self._cargoes[job.policy] if with_cargo else None
+        task = self._terms, job.portable(), cargo
         try:
-            self._running[self._executor.submit(run_task, self._terms, job.portable(), cargo)] = job
-        except RuntimeError as error:
+            self._running[self._executor.submit(run_task, *task)] = job
+        except Exception as error:
             raise _executor_failed(error) from error
 
     def _wait(self) -> set[Future[Report | None]]:

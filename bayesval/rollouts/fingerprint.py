@@ -26,7 +26,7 @@ from typing import Any
 import numpy as np
 
 from bayesval.rollouts.generators import GENERATOR_TYPES
-from bayesval.rollouts.user_code import is_user_class, is_user_code, nested_code
+from bayesval.rollouts.user_code import is_user_code, is_users, nested_code
 
 _ATOMS = (type(None), bool, int, float, complex, str, bytes, type(...))
 _STATELESS = (type(threading.Lock()), type(threading.RLock()), threading.local, io.RawIOBase)
@@ -169,7 +169,7 @@ class _Walk:
 
     def _instance(self, thing: Any) -> tuple[object, ...]:
         kind = type(thing)
-        if not is_user_class(kind) and kind is not partial:
+        if not is_users(kind) and kind is not partial:
             if callable(thing) and hasattr(thing, "__wrapped__"):  # cached, compiled or static
                 return kind, thing.__wrapped__
             if isinstance(thing, classmethod):
@@ -188,7 +188,7 @@ class _Walk:
 
 
 def _class(kind: type) -> tuple[object, ...]:
-    if not is_user_class(kind):
+    if not is_users(kind):
         return kind.__qualname__, sys.modules[kind.__module__]
     members = {
         name: member

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from bayesval.rollouts.streams import key_of
-from bayesval.rollouts.user_code import is_user_class, is_user_code, nested_code
+from bayesval.rollouts.user_code import is_user_code, is_users, nested_code
 
 GLOBAL_GENERATORS = {
     ("random", "_inst"): vars(random)["_inst"],
@@ -113,7 +113,7 @@ def _held_by(thing: Any) -> Iterable[object]:
         case ModuleType():
             return vars(thing).values() if is_user_code(vars(thing)) else ()
         case type():
-            return (*vars(thing).values(), *thing.__bases__) if is_user_class(thing) else ()
-        case _ if is_user_class(type(thing)) or is_dataclass(thing):
+            return (*vars(thing).values(), *thing.__bases__) if is_users(thing) else ()
+        case _ if is_users(type(thing)) or is_dataclass(thing):
             return type(thing), *getattr(thing, "__dict__", {}).values()
     return ()

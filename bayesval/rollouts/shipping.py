@@ -5,21 +5,28 @@ import io
 import random
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, lru_cache
 from types import FunctionType, ModuleType
-from typing import Any
+from typing import Any, NewType, ParamSpec, TypeAliasType, TypeVarTuple
 
 import cloudpickle
 import numpy as np
 
 from bayesval.errors import InputError
 from bayesval.rollouts.generators import GLOBAL_GENERATORS
-from bayesval.rollouts.user_code import is_user_code
+from bayesval.rollouts.user_code import is_user_code, is_users
 
 _GENERATORS = (random.Random, np.random.RandomState)
-_CACHED: Any = type(cache(len))
+# Pickle sends only the names of these, which a worker cannot look up in a script or a study.
+_GO_BY_NAME: dict[type, Callable[[Any], tuple[Any, ...]]] = {
+    type(cache(len)): lambda cached: (_cached, (cached.__wrapped__, cached.cache_parameters())),
+    NewType: lambda new: (NewType, (new.__name__, new.__supertype__)),
+    TypeAliasType: lambda alias: (TypeAliasType, (alias.__name__, object)),  # it only annotates
+    ParamSpec: lambda spec: (ParamSpec, (spec.__name__,)),
+    TypeVarTuple: lambda types: (TypeVarTuple, (types.__name__,)),
+}
 _REGISTRY_LOCK = threading.Lock()
 
 
@@ -76,10 +83,9 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
                 return _fetch, home  # a copy would escape the seeding of each rollout
         if type(thing) in _GENERATORS or isinstance(thing, np.random.BitGenerator):
             return type(thing), ()  # one that is not seeded for each rollout must not repeat
-        if isinstance(thing, _CACHED) and is_user_code(
-            getattr(thing.__wrapped__, "__globals__", {})
-        ):
-            return _cached, (thing.__wrapped__, thing.cache_parameters())  # else it goes by name
+        # The parameters of `def f[**P]` claim to be the typing module's.
+        if type(thing) in _GO_BY_NAME and (is_users(thing) or thing.__module__ == "typing"):
+            return _GO_BY_NAME[type(thing)](thing)
         is_code = isinstance(thing, FunctionType | type | ModuleType)
         if id(thing) in self._homes and not is_code and not _can_be_pickled(thing):
             return _fetch, self._homes[id(thing)]  # such as a C library: workers load their own

@@ -77,10 +77,12 @@ class Simulation:
 
     def _block_size(self) -> int:
         """How many rollouts to run as one block; 0 to run them one by one."""
-        if not self.blocks or self._watched < WATCHED_ROLLOUTS:
+        if self._watched < WATCHED_ROLLOUTS or not self._is_quick():
             return 0
-        each = max(self._seconds / self._watched, BLOCK_SECONDS / LARGEST_BLOCK)
-        return 0 if each > QUICK_SECONDS else int(BLOCK_SECONDS / each)
+        return int(min(BLOCK_SECONDS * self._watched / self._seconds, LARGEST_BLOCK))
+
+    def _is_quick(self) -> bool:
+        return self.blocks and self._seconds <= QUICK_SECONDS * self._watched
 
     def _one_by_one(self, job: Job) -> Iterator[Piece]:
         for row, phi in enumerate(_rows(job)):
@@ -98,12 +100,14 @@ class Simulation:
         keywords = {"rng": np.random.default_rng(key)} if self._call.takes_rng else {}
         unasked = key_of(key)
         self.generators.seed(unasked)
+        # Watching tells if it is noisy, which `rng` does already, and if it can run in blocks.
+        watched = not self._call.takes_rng or self._is_quick()
         try:
             output = self._call.function(phi, **keywords)
         except InputError:
             raise  # the set-up is wrong, which says nothing about the policy
         except BREAKAGE as error:
-            drew = self.generators.moved(unasked)
+            drew = watched and self.generators.moved(unasked)
             return Piece(stream, size, {}, _explain(error), drew, cause=error)
         if self._vectorized:
             metrics = columns_of_batch(output, size)
@@ -112,7 +116,7 @@ class Simulation:
                 metrics = columns_of_rollouts([output])
             except SimulatorError as error:
                 raise SimulatorError(f"{error} It was at {describe_phi(job.phi, row)}.") from None
-        return Piece(stream, size, metrics, drew_unasked=self.generators.moved(unasked))
+        return Piece(stream, size, metrics, drew_unasked=watched and self.generators.moved(unasked))
 
     def _in_a_block(self, job: Job) -> list[Piece]:
         began, stream = time.perf_counter(), stream_of(job.batch, job.start)

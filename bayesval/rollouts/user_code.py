@@ -27,9 +27,10 @@ def is_user_code(namespace: Mapping[str, Any]) -> bool:
     return namespace.get("__spec__") is None and "." not in name  # made by `exec`
 
 
-def is_user_class(kind: type) -> bool:
-    module = sys.modules.get(kind.__module__)
-    # A class without a module was made on the fly, as by `runpy` or `exec`.
+def is_users(defined: Any) -> bool:
+    """Whether a class, function or type alias is the user's."""
+    module = sys.modules.get(defined.__module__)
+    # One without a module was made on the fly, as by `runpy` or `exec`.
     return module is None or is_user_code(vars(module))
 
 

@@ -1,10 +1,10 @@
 """Real processes, executors and a Dask cluster on loopback."""
 
-import functools
 import importlib
 import multiprocessing
 import os
 import random
+import runpy
 import signal
 import sys
 import threading
@@ -64,12 +64,32 @@ def test_generators_that_the_user_keeps_follow_the_seed_and_are_put_back(roll, a
     assert (roll(simulate, U, float).metrics["kept"] == serial.metrics["kept"]).all()
 
 
-def test_a_cached_function_travels(roll):
-    @functools.cache
-    def fibonacci(n):
-        return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+STUDY = """
+import dataclasses, enum, functools, typing
+type Pair[T] = tuple[T, T]
+Metres = typing.NewType("Metres", float)
+Mode = enum.Enum("Mode", "WET DRY")
 
-    assert roll(lambda phi: {"x": fibonacci(50)}, [0], workers=1).metrics["x"] == 12_586_269_025
+@dataclasses.dataclass(frozen=True)
+class Box[T]:
+    sides: Pair[T]
+
+def logged[**P, R](function: typing.Callable[P, R]) -> typing.Callable[P, R]:
+    return function
+
+@functools.cache
+def fibonacci(n):
+    return n if n < 2 else fibonacci(n - 1) + fibonacci(n - 2)
+
+def simulate(phi) -> dict[str, Metres]:
+    return {"x": Metres(logged(fibonacci)(Box((50, Mode.WET)).sides[0]))}
+"""
+
+
+def test_what_a_study_defines_travels(roll, tmp_path):
+    (tmp_path / "study.py").write_text(STUDY)
+    study = runpy.run_path(tmp_path / "study.py", run_name="__study__")
+    assert roll(study["simulate"], [0], workers=1).metrics["x"] == 12_586_269_025
 
 
 def test_a_process_pool_gives_the_serial_result(roll, assert_same):
@@ -231,5 +251,7 @@ def test_a_dask_worker_killed_mid_run(roll, assert_same, assert_ends, tmp_path):
             return u
 
         rollouts = roll(noisy, U, kills_its_dask_worker, executor=client)
+    with pytest.raises(bv.SimulatorError, match="executor cannot run"):
+        roll(noisy, U, abs, executor=client)
     assert_same(rollouts, roll(noisy, U, lambda u: u))
     assert_ends(int(marker.read_text()))
