@@ -9,6 +9,7 @@ from contextlib import closing, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Integral
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -145,7 +146,7 @@ class GymSimulator:
             raise InputError(
                 f"An episode had not ended after {LONGEST_EPISODE:,} steps. Give bv.gym max_steps."
             )
-        columns = np.array(observations, float).reshape(len(rewards), -1).T
+        columns = np.array(observations, float).reshape(len(rewards), -1).T if keep else ()
         earned = np.array(rewards, float)
         return {
             "return": earned.sum(),
@@ -163,7 +164,7 @@ def _by_name(steps: list[dict[str, Any]]) -> dict[str, list[Any]]:
         return {}
     with suppress(KeyError):
         if set(map(len, steps)) == {len(steps[0])}:
-            return {name: [step[name] for step in steps] for name in steps[0]}
+            return {name: list(map(itemgetter(name), steps)) for name in steps[0]}
     raise InputError("The metrics function of bv.gym must give the same names at every step.")
 
 

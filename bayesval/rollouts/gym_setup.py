@@ -1,15 +1,19 @@
 """Making what `setup` does to a Gymnasium environment take effect, or saying that it cannot."""
 
-import copy
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import wraps
+from dis import get_instructions
+from functools import cache, wraps
+from inspect import unwrap
+from itertools import chain
 from numbers import Number
+from types import FunctionType
 from typing import Any
 
 import numpy as np
 
 from bayesval.errors import InputError, unknown_name
+from bayesval.rollouts.user_code import nested_code
 
 type Phi = Mapping[str, Any]
 type Setup = Callable[[Any, Phi], Any]
@@ -24,11 +28,16 @@ _STATES = ("state", "s")
 def set_up_after_reset(env: Any, setup: Setup, phi: Phi) -> Iterator[None]:
     """Make `setup` part of the innermost reset, so that wrappers see the start that it gives."""
     reset = env.reset
+    starts: list[tuple[Any, dict[str, Any]]] = []  # more than one if `setup` resets again
 
     @wraps(reset)
     def reset_and_set_up(**options: Any) -> tuple[Any, dict[str, Any]]:
-        obs, info = reset(**options)
-        return _set_up(env, setup, phi, obs), info
+        starts.append(reset(**options))
+        if len(starts) > 1:
+            return starts[-1]
+        first = _set_up(env, setup, phi, starts), starts[-1][1]
+        starts.clear()
+        return first
 
     # A new dict: once `vars` has exposed the one it was born with, CPython reads that one slowly.
     env.__dict__ = {**vars(env), "reset": reset_and_set_up}
@@ -38,10 +47,11 @@ def set_up_after_reset(env: Any, setup: Setup, phi: Phi) -> Iterator[None]:
         del env.reset  # a cycle, which would keep a large environment in memory
 
 
-def _set_up(env: Any, setup: Setup, phi: Phi, obs: Any) -> Any:
+def _set_up(env: Any, setup: Setup, phi: Phi, starts: list[tuple[Any, Any]]) -> Any:
+    obs = starts[0][0]
     observed = next((name for name in _STATES if _is_observed(vars(env).get(name), obs)), None)
     before = {
-        name: copy.copy(value) if isinstance(value, np.ndarray | list) else value
+        name: value.copy() if isinstance(value, np.ndarray | list) else value
         for name, value in vars(env).items()
     }
     returned = setup(env, phi)
@@ -50,6 +60,17 @@ def _set_up(env: Any, setup: Setup, phi: Phi, obs: Any) -> Any:
             public = [known for known in before if not known.startswith("_")]
             raise InputError(f"In setup: {unknown_name('environment attribute', name, public)}")
     _update_cartpole(env, before)
+    uses = _uses(type(env))
+
+    def changed(names: Iterable[str]) -> list[str]:
+        """Those that `setup` changed after the last reset, as far as can be told."""
+        return [] if len(starts) > 1 else [n for n in names if _differs(vars(env)[n], before[n])]
+
+    if late := changed(name for name in before if uses.get(name) == {"reset reads"}):
+        raise InputError(
+            f"setup changed {late[0]!r}, which only reset reads, and that has run. "
+            "Call env.reset() in setup after changing it."
+        )
 
     if isinstance(returned, np.ndarray | Mapping | Number):
         if np.shape(returned) != np.shape(obs):  # type: ignore[arg-type]
@@ -64,13 +85,12 @@ def _set_up(env: Any, setup: Setup, phi: Phi, obs: Any) -> Any:
     if observed:
         state = getattr(env, observed)
         return np.array(state, obs.dtype) if isinstance(obs, np.ndarray) else state
-    for name in _named_in_reset(env) & before.keys():
-        if _differs(vars(env)[name], before[name]):
-            raise InputError(
-                f"setup changed {name!r}, and {type(env).__name__} has no _get_obs() to give the "
-                "first observation anew. Return that observation from setup."
-            )
-    return obs
+    if stale := changed(n for n in before if n in _STATES or uses.get(n, set()) - {"other"}):
+        raise InputError(
+            f"setup changed {stale[0]!r}, and {type(env).__name__} has no _get_obs() to give the "
+            "first observation anew. Return that observation from setup."
+        )
+    return starts[-1][0]
 
 
 def _is_observed(state: Any, obs: Any) -> bool:
@@ -83,10 +103,18 @@ def _differs(now: Any, then: Any) -> bool:
     return not np.array_equal(now, then) if isinstance(then, np.ndarray | list) else now is not then
 
 
-def _named_in_reset(env: Any) -> set[str]:
-    """The attributes that may bear on the first observation."""
-    resets = [vars(kind)["reset"] for kind in type(env).__mro__ if "reset" in vars(kind)]
-    return {*_STATES, *(name for reset in resets for name in reset.__code__.co_names)}
+@cache
+def _uses(kind: type) -> dict[str, set[str]]:
+    """For each attribute that the class's methods name: "reset reads", "reset sets" or "other"."""
+    uses: dict[str, set[str]] = {}
+    for method, member in (item for base in kind.__mro__ for item in vars(base).items()):
+        function = unwrap(member.fget if isinstance(member, property) and member.fget else member)
+        if isinstance(function, FunctionType) and method != "__init__":
+            for step in chain.from_iterable(map(get_instructions, nested_code(function.__code__))):
+                if step.opname in ("LOAD_ATTR", "STORE_ATTR"):
+                    use = "reset reads" if step.opname == "LOAD_ATTR" else "reset sets"
+                    uses.setdefault(step.argval, set()).add(use if method == "reset" else "other")
+    return uses
 
 
 def _update_cartpole(env: Any, before: Mapping[str, Any]) -> None:

@@ -96,6 +96,29 @@ def test_a_first_observation_that_cannot_be_worked_out_must_be_given():
     assert first_observation(bv.gym(Endless, max_steps=1, setup=setup)) == [4]
 
 
+class Launched(Endless):
+    def __init__(self):
+        self.gain, self.height = 1.0, 0.0
+
+    def reset(self, *, seed=None, options=None):
+        self.place = self.height
+        return self._get_obs(), {}
+
+    def _get_obs(self):
+        return np.array([self.place])
+
+
+def test_what_only_reset_reads_takes_effect_or_is_an_error():
+    with pytest.raises(bv.InputError, match="'height', which only reset reads"):
+        play(bv.gym(Launched, max_steps=1, setup=setting(height=4.0)))
+
+    def setup(env, phi):
+        env.height = 4.0
+        env.reset()
+
+    assert first_observation(bv.gym(Launched, max_steps=1, setup=setup)) == [4]
+
+
 def test_a_misspelt_attribute_is_an_error_and_never_a_failure(roll):
     simulator = bv.gym("CartPole-v1", setup=setting(lenght=5))
     with pytest.raises(bv.InputError, match="Did you mean 'length'"):
