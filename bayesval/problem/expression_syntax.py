@@ -164,7 +164,7 @@ class _Parser:
             return tuple(self.convert(arg, depth + 1, text_allowed=compared) for arg in nodes)
 
         match node:
-            case ast.Name(id=name) if name not in FUNCTIONS:
+            case ast.Name(id=name):
                 leaf = self.leaves[int(name[1:])]
                 if leaf.op == "text" and not text_allowed:
                     raise self.misplaced_text()

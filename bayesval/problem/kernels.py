@@ -55,7 +55,7 @@ def kernel_for(node: Any, batched: Sequence[bool]) -> Kernel:
     if isinstance(op, IDENTITIES):
         return lambda x, *_: [x]
     if isinstance(op, Elemwise):
-        return _elementwise(node, batched)
+        return _elementwise(node)
     if isinstance(op, CheckAndRaise):
         return _with_rows(partial(_check, op), batched)
     masked = any(getattr(x.type, "dtype", "") == "bool" for x in node.inputs[1:])
@@ -74,7 +74,7 @@ def _with_rows(function: Callable[..., Array], batched: Sequence[bool]) -> Kerne
     ]
 
 
-def _elementwise(node: Any, batched: Sequence[bool]) -> Kernel:
+def _elementwise(node: Any) -> Kernel:
     dtype = node.outputs[0].type.dtype
     if function := ELEMENTWISE.get(type(node.op.scalar_op).__name__):
         return lambda *inputs: [np.asarray(function(*inputs), dtype)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -57,7 +58,7 @@ class Space:
             raise ModelError("Nothing in the environment is random. Give a variable some spread.")
         self._example = self._map(np.zeros((1, self._map.dim)), self._parameters(np.zeros(1, int)))
         self.variables: Mapping[str, Variable] = {n: self._variable(n) for n in self._example}
-        self.description: str = "\n".join(map(str.strip, model.str_repr().splitlines()))
+        self.description: str = "\n".join(map(self._described, model.str_repr().splitlines()))
         self.fingerprint: str = self._survey()
         """Changes with any parameter or data that changes φ."""
         if self.draws:
@@ -117,6 +118,12 @@ class Space:
             columns=tuple(range(self._map.dim, self.dim) if fitted else self._map.columns[name]),
             constant=name in self._map.constants,
         )
+
+    def _described(self, line: str) -> str:
+        """A line of PyMC's description of the model, with the shape that it leaves out."""
+        variable = self.variables.get(re.split(" [~=] ", line.strip())[0].strip())
+        shape = variable.shape if variable else ()
+        return line.strip() + (f", {' × '.join(map(str, shape))} values" if shape else "")
 
     def _held(self, name: str, value: ArrayLike, rows: int) -> Array:
         if name not in self.variables:

@@ -12,7 +12,7 @@ from scipy import stats
 from bayesval.problem.space import Space
 
 PYTHON = Mode(linker="py", optimizer=None)
-DRAWS = 400
+DRAWS = 1000
 COV = np.array([[1.0, 0.8], [0.8, 2.0]])
 
 SCALARS = {
@@ -177,6 +177,8 @@ def assert_same_distribution(ours, theirs):
     ranks = stats.rankdata(np.vstack([ours, theirs]).astype(float).round(9), axis=0)
     directions = np.random.default_rng(0).standard_normal((ranks.shape[1], 6))
     views = np.hstack([ranks, ranks @ directions]) if ranks.shape[1] > 1 else ranks
+    # Folded about its middle, a view shows a wrong spread twice as clearly.
+    views = np.hstack([views, np.abs(views - np.median(views, axis=0))])
     test = stats.ks_2samp(views[: len(ours)], views[len(ours) :], method="asymp")
     assert test.pvalue.min() > 1e-4 / views.shape[1]
 
