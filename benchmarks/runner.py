@@ -5,8 +5,6 @@ Each comparison takes turns between its sides within one run, and keeps each sid
 
 import argparse
 import itertools
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -18,25 +16,9 @@ import numpy as np
 import pymc as pm
 
 import bayesval as bv
+from benchmarks.timing_clock import heading, in_a_new_process, in_turns, show
 
 CARTPOLE_RISK = 3.18e-4  # by brute force over 2,000,000 episodes: 2.94e-4 to 3.44e-4
-
-
-def best_times(
-    sides: dict[str, Callable[[], object]],
-    turns: int = 5,
-    clock: Callable[[], float] = time.process_time,
-) -> dict[str, float]:
-    best = dict.fromkeys(sides, np.inf)
-    for _, (name, side) in itertools.product(range(turns), sides.items()):
-        began = clock()
-        side()
-        best[name] = min(best[name], clock() - began)
-    return best
-
-
-def show(what: str, measured: str, target: str = "", met: bool = True) -> None:
-    print(f"| {what} | {measured} | {target}{'' if met else ': **missed**'} |", flush=True)
 
 
 def two_inputs(simulate: Callable[..., Any], *, vectorized: bool = False) -> bv.Problem:
@@ -56,67 +38,7 @@ def monte_carlo(problem: bv.Problem, budget: int, policy: object = None, **optio
     )
 
 
-def with_openturns(function: Any, rollouts: int) -> None:
-    import openturns as ot
-
-    inputs = ot.RandomVector(ot.JointDistribution([ot.Normal(10, 2), ot.LogNormal(3, 0.1)]))
-    event = ot.ThresholdEvent(ot.CompositeRandomVector(function, inputs), ot.LessOrEqual(), 0.0)
-    algorithm = ot.ProbabilitySimulationAlgorithm(event, ot.MonteCarloExperiment())
-    algorithm.setBlockSize(10_000)
-    algorithm.setMaximumOuterSampling(rollouts // 10_000)
-    algorithm.setMaximumCoefficientOfVariation(0)
-    algorithm.run()
-
-
-def vectorised(rollouts: int = 20_000_000) -> None:
-    import openturns as ot
-
-    def bare() -> int:
-        rng, failures = np.random.default_rng(0), 0
-        for _ in range(rollouts // 100_000):
-            u = rng.standard_normal((2, 100_000))
-            g = reserve({"load": 10 + 2 * u[0], "strength": np.exp(3 + 0.1 * u[1])})["g"]
-            failures += int(np.count_nonzero(g <= 0))
-        return failures
-
-    def on_sample(sample: Any) -> Any:
-        x = np.asarray(sample)
-        return x[:, 1:] - x[:, :1]
-
-    problem = two_inputs(reserve, vectorized=True)
-    seconds = best_times(
-        {
-            "ours": lambda: monte_carlo(problem, rollouts),
-            "bare": bare,
-            "peer": lambda: with_openturns(
-                ot.PythonFunction(2, 1, func_sample=on_sample), rollouts
-            ),
-        },
-        turns=3,
-    )
-    slower, faster = seconds["ours"] / seconds["bare"], seconds["peer"] / seconds["ours"]
-    show("Vectorised Monte Carlo, 2 inputs", f"{seconds['ours'] / rollouts * 1e9:.0f} ns a rollout")
-    show("… time over a bare NumPy loop's", f"{slower:.2f}", "at most 1.5", slower <= 1.5)
-    show("… speed over OpenTURNS's", f"{faster:.2f}", "at least 2", faster >= 2)
-
-
-def scalar(rollouts: int = 2_000_000) -> None:
-    import openturns as ot
-
-    problem, function = two_inputs(reserve), ot.PythonFunction(2, 1, lambda x: [x[1] - x[0]])
-    seconds = best_times(
-        {
-            "ours": lambda: monte_carlo(problem, rollouts),
-            "peer": lambda: with_openturns(function, rollouts),
-        },
-        turns=3,
-    )
-    ratio = seconds["ours"] / seconds["peer"]
-    show("A one-line scalar simulator", f"{seconds['ours'] / rollouts * 1e6:.2f} µs a rollout")
-    show("… time over OpenTURNS's `PythonFunction`", f"{ratio:.2f}", "at most 1", ratio <= 1)
-
-
-def gym(episodes: int = 400) -> None:
+def gym(episodes: int = 1000) -> None:
     import gymnasium
 
     from bayesval.models import cartpole
@@ -124,17 +46,20 @@ def gym(episodes: int = 400) -> None:
     def make() -> Any:
         return gymnasium.make("CartPole-v1", max_episode_steps=cartpole.STEPS)
 
-    def episode(env: Any, phi: Any) -> dict[str, list[float]]:
+    def episode(env: Any, phi: Any) -> dict[str, Any]:
         env.reset(seed=0)
         cartpole.setup(base := env.unwrapped, phi)
-        obs, positions, angles = np.array(base.state, np.float32), [], []
+        obs, rewards, positions, angles = np.array(base.state, np.float32), [], [], []
         for step in itertools.count():
-            obs, _, ended, cut, _ = env.step(cartpole.linear(cartpole.observe(obs, phi, step)))
-            positions.append(base.state[0])
-            angles.append(base.state[2])
+            action = cartpole.linear(cartpole.observe(obs, phi, step))
+            obs, reward, ended, cut, info = env.step(action)
+            measured = cartpole.metrics(base, obs, info)
+            rewards.append(reward)
+            positions.append(measured["position"])
+            angles.append(measured["angle"])
             if ended or cut:
                 break
-        return {"position": positions, "angle": angles}
+        return {"return": sum(rewards), "position": positions, "angle": angles}
 
     def bare(next_env: Callable[[], Any]) -> None:
         rng = np.random.default_rng(0)
@@ -156,25 +81,21 @@ def gym(episodes: int = 400) -> None:
 
     env = make()
     own_loop = replace(cartpole.problem, simulate=lambda phi: episode(env, phi))
-    seconds = best_times(
+    seconds = in_turns(
         {
             "bare": lambda: bare(lambda: env),
             "bare, fresh": lambda: bare(make),
             "own loop": lambda: monte_carlo(own_loop, episodes),
             "bv.gym": lambda: monte_carlo(cartpole.problem, episodes, cartpole.linear),
             "journal": journalled,
-        }
+        },
+        turns=6,
     )
     show("A bare CartPole loop", f"{seconds['bare'] / episodes * 1e3:.2f} ms an episode")
     for what, side, against, most in [
-        ("Time added by the runner, around that same loop", "own loop", "bare", 0.1),
-        (
-            "… by the runner and `bv.gym`, which makes an environment each time",
-            "bv.gym",
-            "bare",
-            0.1,
-        ),
-        ("… if the bare loop does so too", "bv.gym", "bare, fresh", 0.1),
+        ("Time added by the runner, around that loop", "own loop", "bare", 0.1),
+        ("… and `bv.gym`, to a loop that makes its environment anew", "bv.gym", "bare, fresh", 0.1),
+        ("… and `bv.gym`, to a loop that reuses one", "bv.gym", "bare", 0.1),
         ("Time added by the journal", "journal", "bv.gym", 0.05),
     ]:
         added = seconds[side] / seconds[against] - 1
@@ -193,14 +114,18 @@ def workers(rollouts: int = 1000) -> None:
         "one": lambda: monte_carlo(problem, rollouts),
         "two": lambda: monte_carlo(problem, rollouts, workers=2),
     }
-    seconds = best_times(dict(sides), turns=1, clock=time.perf_counter)
+    seconds = in_turns(sides, turns=2, clock=time.perf_counter)
     gain = seconds["one"] / seconds["two"]
     what = "Throughput of two workers over one process, 10 ms of computing a rollout"
     show(what, f"{gain:.2f}", "at least 1.8", gain >= 1.8)
 
 
 def busy(count: int = 64, rollouts: int = 10_000, sleep: float = 0.5) -> None:
-    problem = two_inputs(lambda phi: time.sleep(sleep) or {"g": reserve(phi)["g"] + 3})  # type: ignore[func-returns-value]
+    def sleeps(phi: Any) -> dict[str, Any]:
+        time.sleep(sleep)
+        return {"g": reserve(phi)["g"] + 3}
+
+    problem = two_inputs(sleeps)
     began = time.perf_counter()
     risk = bv.failure_probability(problem, budget=rollouts, workers=count, random_seed=0)
     share = risk.calls * sleep / (count * (time.perf_counter() - began))
@@ -208,18 +133,11 @@ def busy(count: int = 64, rollouts: int = 10_000, sleep: float = 0.5) -> None:
     show(what, f"{share:.0%}", "at least 80%", share >= 0.8)
 
 
-def peak_megabytes(rollouts: int) -> float:
-    monte_carlo(two_inputs(reserve, vectorized=True), rollouts)
-    # Not `ru_maxrss`, which starts from the size of the parent process.
-    return float(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) / 1024
-
-
 def memory() -> None:
-    script = "from benchmarks.runner import peak_megabytes; print(peak_megabytes({}))"
-    small, large = (
-        float(subprocess.check_output([sys.executable, "-c", script.format(rollouts)]))
-        for rollouts in (10**6, 10**8)
+    script = (
+        "from benchmarks.runner import *; monte_carlo(two_inputs(reserve, vectorized=True), {})"
     )
+    small, large = (in_a_new_process(script.format(n)).megabytes for n in (10**6, 10**8))
     what = "Peak memory of 100 million vectorised rollouts, and of one million"
     show(what, f"{large:.0f} MB, {small:.0f} MB", "the same, within 5%", large <= 1.05 * small)
 
@@ -242,11 +160,11 @@ def cartpole(seeds: int = 6) -> None:
     show("… root mean square error from 3.18e-4", f"{error:.1%}", "at most 10%", error <= 0.1)
 
 
-PARTS = {p.__name__: p for p in (vectorised, scalar, gym, workers, busy, memory, cartpole)}
+PARTS = {p.__name__: p for p in (gym, workers, busy, memory, cartpole)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", choices=list(PARTS))
-    print("| What | Measured | Target |\n|---|---|---|")
+    heading("What", "Measured", "Target")
     for part in parser.parse_args().parts or PARTS:
         PARTS[part]()

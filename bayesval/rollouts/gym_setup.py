@@ -60,7 +60,8 @@ def _set_up(env: Any, setup: Setup, phi: Phi, starts: list[tuple[Any, Any]]) -> 
             public = [known for known in before if not known.startswith("_")]
             raise InputError(f"In setup: {unknown_name('environment attribute', name, public)}")
     _update_cartpole(env, before)
-    uses = _uses(type(env))
+    kind: type = type(env)
+    uses = _uses(kind)
 
     def changed(names: Iterable[str]) -> list[str]:
         """Those that `setup` changed after the last reset, as far as can be told."""
