@@ -38,6 +38,12 @@ def background(x: Floats, z: Floats) -> Floats:
     return np.where(z > special.ndtri(0.98), 10.0, 0.0)
 
 
+def disasters(x: Floats, z: Floats) -> Floats:
+    """A loss of 200, which at the edge one rollout in 200 meets, less its mean."""
+    chance = 0.005 * np.exp(x[..., 0] - 2)
+    return np.asarray(200 * ((special.ndtr(-z) < chance) - chance))
+
+
 @dataclass(frozen=True)
 class Case:
     """A rollout fails where `margin` of the parameters, less the noise, is at most 0."""
@@ -89,6 +95,9 @@ CASES = {
     "corners": Case(_corner, normal(0.5), 2.5 - 0.5 * Z),
     "corners, no noise": Case(_corner, normal(0), 2.5),
     "parabola, by its mean": Case(_parabola, normal(1), 3, by_mean=True),
+    "rare disasters, by the mean": Case(
+        lambda x: 1 - np.exp(x[..., 0] - 2), disasters, 2, by_mean=True
+    ),
     "skewed noise": Case(lambda x: 3 - x[..., 0], skewed, SKEWED_EXACT),
     "cliff, 2% fail anywhere": Case(lambda x: 2 - x[..., 0], background, 2),
     "plane in six": Case(lambda x: 5 - x.sum(axis=-1), normal(1), (5 - Z) / 6**0.5, dim=6),
@@ -144,4 +153,4 @@ def main(runs: int, chosen: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 10, sys.argv[2:])
+    main(int(sys.argv[1]) if sys.argv[1:] else 20, sys.argv[2:])

@@ -74,6 +74,6 @@ def deep(runs: int) -> None:
 
 
 if __name__ == "__main__":
-    for study, default in ((plain, 400), (deep, 15)):
+    for study, default in ((plain, 400), (deep, 40)):
         if sys.argv[1:2] in ([], [study.__name__]):
             study(int(sys.argv[2]) if sys.argv[2:] else default)

@@ -12,8 +12,7 @@ from bayesval.analyses.evaluate_runs import Run
 from bayesval.analyses.evaluation import Evaluation, evaluation_of
 from bayesval.analyses.evaluation_sample import WELL_FILLED, Kept
 from bayesval.analyses.evaluation_table import Shown, checked_shown, with_tails
-from bayesval.analyses.groups_model import GroupCounts
-from bayesval.analyses.logged import mix_findings, trial_weights
+from bayesval.analyses.logged import metric_weights
 from bayesval.errors import InputError
 from bayesval.problem.expression import Expression
 from bayesval.problem.problem import Problem
@@ -112,7 +111,7 @@ def _from_trials(
     own, meta = trials.select(policy), trials.provenance()
     rows = len(own)
     units = np.arange(rows) if own.scenario is None else own.scenario
-    shares = trial_weights(own, GroupCounts.of(trials) if trials.groups else None)
+    shares, mixed = metric_weights(trials, [own.name])[own.name]
     kept = Kept(own.metrics, np.zeros(rows, bool), rows, np.ones(rows), units, shares, seed)
     # A rule over words, such as outcome == 'crash', cannot be reapplied to the numbers kept.
     reusable = trials.rule and set(trials.rule.names) <= own.metrics.keys()
@@ -121,9 +120,7 @@ def _from_trials(
     if not shown:
         raise InputError("These trials have no column of numbers or flags to evaluate.")
     meta |= {"policy": own.name, "alpha": alpha, "metrics": shown, "seed": seed}
-    return evaluation_of(
-        kept, meta, rows, (*trials.findings, *mix_findings(trials, own, shares)), {}
-    )
+    return evaluation_of(kept, meta, rows, (*trials.findings, *mixed), {})
 
 
 def _with_rule(shown: dict[str, Tail], rule: str | None) -> dict[str, Tail]:

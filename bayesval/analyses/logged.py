@@ -8,6 +8,7 @@ from bayesval.analyses.groups import by_group
 from bayesval.analyses.groups_model import GroupCounts, trial_shares
 from bayesval.analyses.risk import Risk
 from bayesval.analyses.risk_building import risk_from_draws
+from bayesval.errors import InputError
 from bayesval.rollouts.trials import PolicyTrials, Trials
 from bayesval.stats.arrays import Floats
 from bayesval.stats.clustered import clustered_draws
@@ -29,7 +30,7 @@ def risks_from_trials(
     trials.required_rule()
     policies = [trials.select(name) for name in (trials.policies if names is None else names)]
     counts = GroupCounts.of(trials) if trials.groups else None
-    weights = [trial_weights(policy, counts) for policy in policies]
+    weights = [trial_weights(policy, counts.mix if counts else None) for policy in policies]
     draws = _joint_draws(policies, weights, rng)
     fit = None
     risks = {}
@@ -63,29 +64,46 @@ def risks_from_trials(
     return risks
 
 
-def trial_weights(policy: PolicyTrials, counts: GroupCounts | None) -> Floats:
-    """Weights under which each scenario counts once, and the groups have their common mix.
+def trial_weights(policy: PolicyTrials, mix: Floats | None) -> Floats:
+    """Weights under which each scenario counts once, and the groups have this `mix`.
 
     The heaviest scenario weighs 1.
     """
     shares = trial_shares(policy)
-    if counts is None or policy.group is None:
+    if mix is None or policy.group is None:
         return shares
-    own = np.bincount(policy.group, shares, len(counts.mix))
-    weights: Floats = shares * counts.mix[policy.group] / own[policy.group]
+    own = np.bincount(policy.group, shares, len(mix))
+    weights: Floats = shares * mix[policy.group] / own[policy.group]
     by_scenario = weights if policy.scenario is None else np.bincount(policy.scenario, weights)
     return weights / by_scenario.max()
 
 
-def mix_findings(trials: Trials, policy: PolicyTrials, weights: Floats) -> tuple[Finding, ...]:
-    """What the groups do to a policy's metrics, given its `trial_weights`."""
-    if policy.group is not None and len(np.unique(policy.group)) < len(trials.groups):
-        message = "It was never tried in some groups, so its metrics describe only the others."
-        return (Finding("untried_metrics", Severity.WARNING, message, "Run trials there."),)
-    if not _are_equal(weights / trial_shares(policy)):
-        message = "Metrics are reweighted to the mix of groups in all the trials."
-        return (Finding("reweighted_metrics", Severity.NOTE, message),)
-    return ()
+def metric_weights(trials: Trials, names: Sequence[str]) -> dict[str, tuple[Floats, list[Finding]]]:
+    """For each policy, the `trial_weights` under which their metrics can be compared, and a note.
+
+    No model stands in for a metric, so the groups that any of them lacks are left out for all.
+    """
+    mix, findings = None, []
+    if trials.groups:
+        counts = GroupCounts.of(trials)
+        tried = (counts.trials[np.isin(list(trials.policies), names)] > 0).all(axis=0)
+        if not tried.any():
+            raise InputError(
+                "These policies have no group in common, so their metrics cannot be compared. "
+                "Name fewer policies, or leave out group_column=."
+            )
+        mix = counts.mix * tried
+        if not tried.all():
+            message = f"Metrics describe only the {tried.sum()} of {len(tried)} groups tried by"
+            message += f" {names[0]!r}." if len(names) == 1 else " every policy."
+            findings = [Finding("untried_metrics", Severity.WARNING, message, "Try the others.")]
+    note = "Metrics are reweighted to the mix of groups in all the trials."
+    reweighted, found = [Finding("reweighted_metrics", Severity.NOTE, note)], {}
+    for policy in map(trials.select, names):
+        weights = trial_weights(policy, mix)
+        even = _are_equal(weights / trial_shares(policy))
+        found[policy.name] = weights, findings or ([] if even else reweighted)
+    return found
 
 
 def _joint_draws(

@@ -68,7 +68,8 @@ class Scorer:
             message = f"Unusable, and left off the front: {cause}."
             finding = Finding("unusable", Severity.WARNING, message, value=float(missing.sum()))
             return Score(np.nan, np.full(len(self.bootstrap.weights), np.nan), (finding,))
-        sample = self.bootstrap.sample(values, units=units, shares=shares, where=~missing)
+        counted = ~missing if shares is None else ~missing & (shares > 0)
+        sample = self.bootstrap.sample(values, units=units, shares=shares, where=counted)
         statistic = objective.of(sample)
         findings = statistic.findings
         if (len(values) if units is None else len(np.unique(units))) < 2:

@@ -7,8 +7,7 @@ import numpy as np
 
 from bayesval.analyses.campaign import Campaign
 from bayesval.analyses.conditions import field_effect, posterior_picks
-from bayesval.analyses.groups_model import GroupCounts
-from bayesval.analyses.logged import mix_findings, risks_from_trials, trial_weights
+from bayesval.analyses.logged import metric_weights, risks_from_trials
 from bayesval.analyses.pareto_objectives import Objective, risk_position
 from bayesval.analyses.pareto_scorer import Score, Scorer, Scores, add_findings
 from bayesval.analyses.policies import is_counted, joint_draws, paired_risks, separate_draws
@@ -81,16 +80,15 @@ def logged_scores(
 ) -> Scores:
     at, draws = risk_position(objectives), _draw_count(names)
     shared = Scorer(Bootstrap(trials.scenarios, rng, draws)) if trials.scenarios else None
-    counts, scores = GroupCounts.of(trials) if trials.groups else None, {}
-    for name in names:
+    scores = {}
+    for name, (shares, findings) in metric_weights(trials, names).items():
         policy = trials.select(name)
         scorer = shared or Scorer(Bootstrap(len(policy), rng, draws))
-        shares = trial_weights(policy, counts)
         scores[name] = [
             scorer.score(one, _logged_column(policy, one), policy.scenario, shares)
             for one in objectives
         ]
-        add_findings(scores[name], mix_findings(trials, policy, shares))
+        add_findings(scores[name], tuple(findings))
     if at is not None:
         risks = risks_from_trials(trials, rng, names)
         _put_risks(scores, at, risks, joint_draws(risks), rng)

@@ -28,14 +28,14 @@ class _Failures:
     distortions: dict[str, float]
     """Each variable's share of how far the failures differ from the environment."""
     telling: Ints
-    """The coordinates, but for idle vectors: their lengths would decide which failure is nearest."""
+    """The coordinates, but for idle vectors: their lengths would pick the nearest failure."""
 
     @classmethod
     def of(cls, data: xr.DataTree) -> "_Failures":
         drawn = data["failure_stats/rollout"].to_numpy().ravel()
         rows, draws, repeats = np.unique(drawn, return_index=True, return_counts=True)
         scores, shares = data["rollout_stats/u"].to_numpy()[rows], repeats / repeats.sum()
-        # Markov chains give many distinct rows but few independent ones; the posterior's width tells.
+        # Chains give many distinct rows but few independent ones; the posterior's width tells.
         log_variance = np.log(data["posterior/p_fail"].to_numpy()).var()
         independent = min(effective_size(np.log(shares)), max(3 / (log_variance + 1e-12), 10))
 

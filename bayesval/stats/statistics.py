@@ -23,6 +23,8 @@ from bayesval.stats.unseen import below_the_sample
 type Tail = Literal["lower", "upper"]
 
 MAX_BLOCKS = 1000
+UNSEEN_IN_A_CVAR = 1.5
+"""A CVaR's error is mostly what the sample lacks, so its unseen unit weighs this many."""
 DEEP_TAIL = 0.01
 """A tail thinner than this is worth steering rollouts toward."""
 THIN_TAIL = 10
@@ -185,7 +187,7 @@ class MetricSample:
         levels, ranks = self._levels_near(alpha)
         t = levels[ranks][np.isfinite(levels[ranks])]
         offsets = np.where(np.isfinite(self.values), self.values - edge, 0)
-        total, unseen, beyond = self._unseen_tail(alpha)
+        total, unseen, beyond = self._unseen_tail(alpha, 1 if self.ends else UNSEEN_IN_A_CVAR)
         mass = self._below(t, self.weights) / total[:, None]
         shortfall = (t - edge) * mass - self._below(t, self.weights * offsets) / total[:, None]
         shortfall += unseen[:, None] * np.maximum(t - beyond[:, None], 0)
@@ -233,12 +235,12 @@ class MetricSample:
         present = self.is_flag | (rng.integers(2, size=draws) == np.c_[0:2])
         return np.where(present, weights, 0.0)
 
-    def _unseen_tail(self, share: float) -> tuple[Floats, Floats, Floats]:
+    def _unseen_tail(self, share: float, units: float = 1) -> tuple[Floats, Floats, Floats]:
         """Each draw's total weight, the unseen lower unit's share of it, and that unit's value."""
         heaviest = (self.weights / self.shares)[: self._rank(share) + 1].max()
         low, high = self._unseen_weights()
-        total = self._total(self.shares) + low + high
-        unseen = heaviest * low / total
+        total = self._total(self.shares) + units * low + high
+        unseen = heaviest * units * low / total
         depth = np.log(np.maximum(unseen / share, 1))
         return total, unseen, self._beyond(heaviest, depth)
 

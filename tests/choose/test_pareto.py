@@ -199,3 +199,18 @@ def test_broken_rollouts_are_told_of_where_they_are_tolerated():
 def test_bad_input_names_its_cause(arguments, message):
     with pytest.raises(bv.BayesvalError, match=message):
         bv.pareto(FIXED, **{"policies": TIES, "objectives": BOTH, **arguments})
+
+
+def test_skipping_the_hard_task_wins_no_place_on_the_front(logged):
+    task = np.repeat(["easy", "hard"], 50)
+    cost = np.where(task == "hard", 30.0, 10.0) + np.tile([-1, 1], 50)
+    columns = {
+        "shirker": {"task": task[:50], "cost": cost[:50] + 2, "wear": cost[:50] + 2},
+        "worker": {"task": task, "cost": cost, "wear": cost},
+    }
+    found = bv.pareto(
+        logged(columns, group_column="task"), objectives={"cost": "min", "wear": "min"}
+    )
+    assert found.front == ["worker"]
+    assert found.value("worker", "cost").estimate == pytest.approx(10)
+    assert [finding.kind for finding in found.findings] == ["untried_metrics"]
