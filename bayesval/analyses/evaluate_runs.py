@@ -10,7 +10,7 @@ from bayesval.analyses.campaign import Campaign
 from bayesval.analyses.conditions import field_effect, posterior_picks
 from bayesval.analyses.evaluation_sample import Kept, joined
 from bayesval.errors import InputError, SimulatorError
-from bayesval.estimators.crowd import batch_sizes
+from bayesval.estimators.batches import batch_sizes
 from bayesval.estimators.interface import Target
 from bayesval.estimators.tail import aim_at_tail
 from bayesval.problem.expression import Expression

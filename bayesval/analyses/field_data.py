@@ -16,6 +16,7 @@ from bayesval.analyses.risk import Risk
 from bayesval.analyses.risk_building import risk_from
 from bayesval.analyses.under_record import record
 from bayesval.estimators import learned
+from bayesval.estimators.batches import largest_batch
 from bayesval.estimators.interface import Effort, Estimate, Sample, relative_half_width
 from bayesval.layout import phi_dataset
 from bayesval.stats import weights
@@ -27,7 +28,6 @@ from bayesval.stats.per_draw import log_spread
 SMALLEST_BUDGET = 300
 SEARCH_SHARE = 0.25
 MOST_SWAPS = 100
-MOST_VALUES = 2_000_000
 
 
 def estimate_with_posterior(
@@ -94,7 +94,8 @@ def _measure(campaign: Campaign, policies: Sequence[str], effort: Effort) -> Run
     unit = 1 if isinstance(run.design, designs.Shared) else len(run.design.draws)
     size = min(left() // 4 + 1, 2000)
     while left() >= unit:
-        count = min(max(size, unit), left(), max(MOST_VALUES // space.dim, unit))
+        room = largest_batch(space.dim, max(target.width for target in run.targets))
+        count = min(max(min(size, room), unit), left())
         batches, _ = run.simulate(count // unit * unit)
         run.add(batches)
         effort.report(run.posterior()[:, 0])

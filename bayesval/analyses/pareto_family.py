@@ -14,6 +14,7 @@ from bayesval.analyses.pareto_scorer import Scorer
 from bayesval.analyses.pareto_scores import NOMINAL, columns
 from bayesval.errors import InputError
 from bayesval.estimators import breeding, crowd
+from bayesval.estimators.batches import largest_batch
 from bayesval.estimators.weighted import with_guards
 from bayesval.stats.arrays import Floats
 from bayesval.stats.statistics import Bootstrap
@@ -103,7 +104,7 @@ def _screen(
         targets = [campaign.target(name) for name in first]
         _, margins = crowd.sweep(targets, rng.standard_normal((20, dim)), "search pilot")
         proposal = crowd.shared_proposal(targets, margins, budget, rng).proposal
-    each = next(crowd.batch_sizes((end - campaign.calls) // count, dim))
+    each = min((end - campaign.calls) // count, largest_batch(dim))
     u = rng.standard_normal((int(NOMINAL * each) if proposal else each, dim))
     if proposal:
         far = with_guards(proposal).sample(each - len(u), rng)

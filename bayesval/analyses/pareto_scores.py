@@ -13,6 +13,7 @@ from bayesval.analyses.pareto_scorer import Score, Scorer, Scores, add_findings
 from bayesval.analyses.policies import is_counted, joint_draws, paired_risks, separate_draws
 from bayesval.analyses.risk import Risk
 from bayesval.estimators import crowd
+from bayesval.estimators.batches import batch_sizes
 from bayesval.rollouts.trials import PolicyTrials, Trials
 from bayesval.stats.arrays import Array, Floats, Ints
 from bayesval.stats.dominance import with_ties
@@ -38,7 +39,7 @@ def simulated_scores(
     picks: list[Ints] = []
 
     def run(count: int) -> None:
-        for size in crowd.batch_sizes(count, space.dim):
+        for size in batch_sizes(count, space.dim):
             u = rng.standard_normal((size, space.dim))
             batches.append({n: columns(campaign, n, u, objectives, "score") for n in names})
             picks.append(posterior_picks(space, u))

@@ -37,6 +37,10 @@ class Blend:
     def calls(self) -> int:
         return self._target.calls
 
+    @property
+    def width(self) -> int:
+        return self._target.width
+
     def __call__(self, u: Floats, phase: str) -> Outcomes:
         outcomes = self._target(u, phase)
         return replace(outcomes, log_weights=self._log_weights)

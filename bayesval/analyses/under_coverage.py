@@ -88,7 +88,7 @@ class Coverage:
                 before, after = np.sort(sign * old), np.sort(sign * new)
                 chances = tails.chance_above(before, before)
                 # The edge of a tail that holds just that much, or of the last one that holds more.
-                edge = max(np.count_nonzero(chances > overlooked) - 1, 0)
+                edge = max(int(np.sum(chances > overlooked)) - 1, 0)
                 gain = tails.chance_above(after, before[[edge]])[0] / chances[edge]
                 explained = failure_weights[sign * stored[self.failed] >= before[edge]].sum()
                 most = max(most, float(overlooked * gain - explained))

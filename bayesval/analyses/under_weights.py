@@ -132,7 +132,7 @@ def _typical_ratios(
     A condition that the change makes common may happen to be in none of the stored failures.
     """
     drawn = ratios[weights.resample(log_weights + np.log(ratios + 1e-300), size, rng)]
-    return np.asarray(drawn.clip(1, max(np.quantile(drawn, 0.95), 1)))
+    return np.asarray(drawn.clip(1, max(float(np.quantile(drawn, 0.95)), 1)))
 
 
 def _base_draws(risk: Risk, before: Floats, rng: np.random.Generator) -> Floats:

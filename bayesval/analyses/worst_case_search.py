@@ -13,6 +13,7 @@ from bayesval.present import numbers
 from bayesval.problem.expression import Expression
 from bayesval.stats.arrays import Array, Floats
 from bayesval.stats.statistics import Bootstrap, Statistic
+from bayesval.stats.weights import DRAWS
 
 CONFIRMING_SHARE = 0.1
 MOST_TRACED = 2000
@@ -109,7 +110,7 @@ class Adversary:
                 'Leave out on_error="failure" to see why.'
             )
         if not noisy and values.min() == values.max():
-            return Statistic(float(values[0]), np.full(4000, values[0]))
+            return Statistic(float(values[0]), np.full(DRAWS, values[0]))
         field = field_effect(self.space, [posterior_picks(self.space, u)])
         return Bootstrap(len(values), self.rng, field=field).sample(values).mean()
 

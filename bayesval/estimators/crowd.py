@@ -5,14 +5,14 @@ few policies: some spread over the range of risk, then those that fail unlike th
 that it still serves worst.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import logsumexp
 
 from bayesval.estimators import learned
-from bayesval.estimators.batches import MOST_VALUES
+from bayesval.estimators.batches import batch_sizes
 from bayesval.estimators.interface import Estimate, Sample, Target
 from bayesval.estimators.weighted import NOMINAL_SHARE, missed_mode_findings, with_guards
 from bayesval.stats import weights
@@ -81,8 +81,8 @@ def counted(
     targets: Sequence[Target], rollouts: int, rng: np.random.Generator, pilot: Sweep | None = None
 ) -> list[Estimate]:
     """Plain Monte Carlo on `rollouts` more shared scenarios."""
-    dim = targets[0].dim
-    batches = (rng.standard_normal((size, dim)) for size in batch_sizes(rollouts, dim))
+    dim, width = targets[0].dim, max(target.width for target in targets)
+    batches = (rng.standard_normal((size, dim)) for size in batch_sizes(rollouts, dim, width))
     parts = [sweep(targets, u, "count")[0] for u in batches]
     run = Sweep.concatenate([pilot, *parts] if pilot else parts)
     draws, trials = weights.posterior_draws(run.log_weights, run.failed, rng), len(run.failed)
@@ -97,7 +97,8 @@ def weighted(
     targets: Sequence[Target], proposal: Mixture, rollouts: int, rng: np.random.Generator
 ) -> list[Estimate]:
     """Importance sampling on `rollouts` shared scenarios, with each policy's weights checked."""
-    guarded, sizes = with_guards(proposal), batch_sizes(rollouts, proposal.dim)
+    guarded = with_guards(proposal)
+    sizes = batch_sizes(rollouts, proposal.dim, max(target.width for target in targets))
     run = Sweep.concatenate(
         [sweep(targets, guarded.sample(size, rng), "weigh", proposal)[0] for size in sizes]
     )
@@ -189,8 +190,3 @@ def _rollouts_per_failure(u: Floats, probe: Sweep, proposal: Mixture, unseen: fl
     second = logsumexp(log_mass + proposal.log_weights(u)[:, None], axis=0)
     cost[seen] = np.exp(np.minimum(second - 2 * logsumexp(log_mass, axis=0), 700))
     return cost
-
-
-def batch_sizes(rollouts: int, dim: int) -> Iterator[int]:
-    largest = max(MOST_VALUES // max(dim, 1), 100)
-    return (min(largest, rollouts - start) for start in range(0, rollouts, largest))

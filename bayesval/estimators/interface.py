@@ -36,6 +36,10 @@ class Target(Protocol):
     def calls(self) -> int:
         """Rollouts spent so far."""
 
+    @property
+    def width(self) -> int:
+        """The most values that one rollout has held so far."""
+
     def __call__(self, u: Floats, phase: str) -> Outcomes:
         """Simulate each row of `u` once, with fresh simulator noise."""
 

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components
 
 from bayesval.estimators import crowd, learned
+from bayesval.estimators.batches import largest_batch
 from bayesval.estimators.interface import Effort, Estimate, Target
 from bayesval.estimators.learned.pool import Pool, stakes
 from bayesval.stats.arrays import Floats, Ints
@@ -32,7 +33,7 @@ def estimate(targets: Sequence[Target], rollouts: int, rng: np.random.Generator)
     if len(targets) <= FEW:
         return _guided(targets, Effort(rollouts), rng)
     dim = targets[0].dim
-    size = next(crowd.batch_sizes(max(int(PILOT * rollouts), 20), dim))
+    size = min(max(int(PILOT * rollouts), 20), largest_batch(dim))
     pilot, margins = crowd.sweep(targets, rng.standard_normal((size, dim)), "pilot")
     rare = np.flatnonzero(~crowd.is_common(pilot.failed, rollouts))
     found: dict[int, Estimate] = {}

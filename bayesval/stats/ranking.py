@@ -14,7 +14,7 @@ _FEWEST_CROSSINGS = 5
 def prob_lower(draws: Floats) -> Floats:
     """Entry [a, b] is the probability that a's risk is below b's. A tie counts half."""
     rows = np.ascontiguousarray(draws.T)
-    below = np.array([np.bitwise_count(np.packbits(a < rows, axis=1)).sum(axis=1) for a in rows])
+    below = np.array([np.count_nonzero(a < rows, axis=1) for a in rows])
     chances: Floats = 0.5 + (below.astype(float) - below.T) / (2 * len(draws))
     return chances
 

@@ -19,6 +19,7 @@ from bayesval.stats.field_effect import FieldEffect
 from bayesval.stats.findings import Finding, Severity
 from bayesval.stats.intervals import checked_probability
 from bayesval.stats.unseen import below_the_sample
+from bayesval.stats.weights import DRAWS
 
 type Tail = Literal["lower", "upper"]
 
@@ -60,7 +61,7 @@ class Bootstrap:
         self,
         units: int,
         rng: np.random.Generator,
-        draws: int = 4000,
+        draws: int = DRAWS,
         field: FieldEffect | None = None,
     ) -> None:
         self.blocks = random_blocks(units, rng)

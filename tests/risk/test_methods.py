@@ -199,3 +199,15 @@ def test_idle_inputs_do_not_hide_a_mode_that_scouts_meet(method, idle, seed):
         problem, method=method, proposal=proposal, budget=10_000, random_seed=seed
     )
     assert covers(risk, Q(4) + Q(5))
+
+
+def test_long_rollouts_come_in_batches_that_fit_in_memory():
+    sizes = []
+
+    def simulate(phi):
+        sizes.append(len(phi["u1"]))
+        return {"gap": np.ones((sizes[-1], 2000), np.float32)}
+
+    problem = bv.Problem(shifted(u1=0), simulate, failure="min(gap) <= 0", vectorized=True)
+    assert run(problem, "monte_carlo", budget=20_000).calls == 20_000
+    assert max(sizes) * 2000 <= 2**23
