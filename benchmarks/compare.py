@@ -5,7 +5,9 @@ python -m benchmarks.compare [pairing] [coverage] [equal] [many] [family] [--run
 
 import argparse
 import time
+from itertools import product
 
+import moocore
 import numpy as np
 import pandas as pd
 import pymc as pm
@@ -136,31 +138,37 @@ def many(runs):
 
 
 def family(runs):
-    """ZDT1 with noise, whose front is second = 1 - √first, where all the other parameters are 0."""
+    """Two noisy families whose front is second = 1 - √first.
 
-    def zdt(x):
-        spare = 1 + 9 * np.mean(x[1:])
-        return x[0], spare * (1 - np.sqrt(x[0] / spare))
+    In ZDT1 the other parameters are then 0. In the valley they lie inside, and move with the first.
+    """
+    spares = {
+        "ZDT1": lambda x: 1 + 9 * np.mean(x[1:]),
+        "valley": lambda x: 1 + 36 * np.mean((x[1:] - 0.3 - 0.3 * x[0]) ** 2),
+    }
 
     def simulate(phi, policy):
         return {"first": policy[0] + 0.1 * phi["a"], "second": policy[1] + 0.1 * phi["b"]}
 
     problem = bv.Problem(PLANE, simulate, vectorized=True)
-    for dim in 2, 4, 8:
+    for (name, spare), dim in product(spares.items(), (2, 4, 8)):
+
+        def member(spare=spare, **parameters):
+            x = np.array(list(parameters.values()))
+            return x[0], spare(x) - np.sqrt(x[0] * spare(x))
+
         shares = []
-        for seed in range(max(runs // 7, 1)):
+        for seed in range(max(runs // 4, 1)):
             found = bv.pareto(
                 problem,
-                lambda **x: zdt(list(x.values())),
+                member,
                 over={f"x{i}": (0, 1) for i in range(dim)},
                 objectives={"first": "min", "second": "min"},
                 random_seed=seed,
             )
-            points = np.array([zdt(list(found.parameters[n].values())) for n in found.front])
-            grid = np.linspace(0, 1, 2001)[:, None]
-            reached = np.where(points[:, 0] <= grid, points[:, 1], 1).min(axis=1)
-            shares.append(np.mean(1 - np.minimum(reached, 1)) / (2 / 3))
-        yield {"parameters": dim, "of the true front's hypervolume": f"{np.median(shares):.0%}"}
+            points = [member(**found.parameters[one]) for one in found.front]
+            shares.append(moocore.hypervolume(points, ref=[1, 1]) / (2 / 3))
+        yield {"family": name, "parameters": dim, "hypervolume": f"{np.median(shares):.0%}"}
 
 
 def main():

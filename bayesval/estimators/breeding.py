@@ -32,7 +32,20 @@ def offspring(
     reach = rng.uniform(-0.7, 0.8, (count, 1))
     children = parents[first] + reach * (parents[second] - parents[first])
     mutated = rng.random(children.shape) < max(0.5, 1 / points.shape[1])
-    return np.clip(children + mutated * step * rng.standard_normal(children.shape), 0, 1)
+    children += mutated * step * rng.standard_normal(children.shape)
+    # Blind steps seldom improve many parameters at once, so half follow the local trend.
+    for child in range(0, count, 2):
+        start = parents[first[child]]
+        children[child] = start + 2 * step * _downhill(start, points, normalised(costs), rng)
+    return np.clip(children, 0, 1)
+
+
+def _downhill(start: Floats, points: Floats, costs: Floats, rng: np.random.Generator) -> Floats:
+    """A step of about 1 along each axis that lowers a random blend of the costs, near `start`."""
+    near = np.argsort(np.linalg.norm(points - start, axis=1))[: 3 * len(start) + 3]
+    blend = costs[near] @ rng.dirichlet(np.ones(costs.shape[1]))
+    slopes = np.linalg.lstsq(points[near] - points[near].mean(axis=0), blend - blend.mean())[0]
+    return np.asarray(-np.tanh(slopes / (np.abs(slopes).mean() or 1.0)))
 
 
 def finalists(costs: Floats, most: int) -> Ints:

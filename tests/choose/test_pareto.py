@@ -214,3 +214,18 @@ def test_skipping_the_hard_task_wins_no_place_on_the_front(logged):
     assert found.front == ["worker"]
     assert found.value("worker", "cost").estimate == pytest.approx(10)
     assert [finding.kind for finding in found.findings] == ["untried_metrics"]
+
+
+def test_a_family_of_many_parameters_follows_their_trend():
+    def member(share, **waste):
+        return share + sum(waste.values()), 1 - share + sum(waste.values())
+
+    found = bv.pareto(
+        bv.Problem(PLANE, lambda phi, policy: dict(zip("xy", policy, strict=True))),
+        member,
+        over=dict.fromkeys(["share", *"abcdefg"], (0, 1)),
+        objectives={"x": "min", "y": "min"},
+        budget=10_000,
+        random_seed=1,
+    )
+    assert found.table.loc[found.front].eval("x + y").median() < 1.1
