@@ -1,6 +1,6 @@
 """Risks from a fitted environment, and what-ifs, against closed forms.
 
-python -m benchmarks.field_data [example | calibration | what_if] [runs]
+python -m benchmarks.field_data [example | calibration | metrics | what_if] [runs]
 """
 
 import sys
@@ -108,6 +108,26 @@ def calibration(runs):
         )
 
 
+def metrics(runs):
+    """How much of each statistic's exact posterior lies within `evaluate`'s 95% interval."""
+    held = []
+    for seed in range(runs):
+        problem, _ = from_the_prior(np.random.default_rng(seed))
+        found = bv.evaluate(problem, random_seed=seed, **QUIET)
+        drawn = problem.posterior.posterior
+        mu, sigma = drawn["mu"].values, np.sqrt(drawn["variance"].values)
+        pairs = {
+            "mean": (found.mean("x"), mu),
+            "std": (found.std("x"), sigma),
+            "5th percentile": (found.quantile("x", 0.05), mu - 1.6449 * sigma),
+            "CVaR 5%": (found.cvar("x"), mu - 2.0627 * sigma),
+            "rate of x > 1.5": (found.mean("x > 1.5"), stats.norm.sf(1.5, mu, sigma)),
+        }
+        held.append([np.mean(x == x.clip(*one.interval())) for one, x in pairs.values()])
+    for name, share in zip(pairs, np.mean(held, axis=0), strict=True):
+        print(f"{name}: {share:.0%}")
+
+
 CHANGES = {
     "x + 0.5": {"x": (0.5, 1)},
     "x - 0.5": {"x": (-0.5, 1)},
@@ -143,7 +163,12 @@ def what_if(runs):
 
 
 if __name__ == "__main__":
-    studies = {"example": (example, 3), "calibration": (calibration, 40), "what_if": (what_if, 20)}
+    studies = {
+        "example": (example, 3),
+        "calibration": (calibration, 60),
+        "metrics": (metrics, 40),
+        "what_if": (what_if, 20),
+    }
     for chosen in sys.argv[1:2] or studies:
         study, runs = studies[chosen]
         study(int(sys.argv[2]) if sys.argv[2:] else runs)
