@@ -82,7 +82,7 @@ HELD_OUT = {
     "actuator": Case(  # a saturating controller
         {"gain": ("LogNormal", (0.0, 0.2), None), "delay": ("LogNormal", (-0.7, 0.3), None),
          "wind": normal(size=10)},
-        actuator, 0.0, "",
+        actuator, 2.7767e-04, "1.6e7 importance samples, standard error 0.09%",
     ),
     "island": Case(  # a small region with safety beyond it
         {"x": normal(size=3)}, lambda x: np.linalg.norm(x - [2.5, -2.0, 2.5], axis=1) - 0.7,

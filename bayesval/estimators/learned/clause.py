@@ -6,24 +6,28 @@ import numpy as np
 
 from bayesval.estimators.learned.fuzz import EXACT, Errors
 from bayesval.estimators.learned.network import Lesson, Network, inputs_of
+from bayesval.estimators.learned.readings import LARGEST, Readings, as_known, was_cut
+from bayesval.estimators.learned.scale import Scale
 from bayesval.estimators.learned.trend import Trend, fit_trend
 from bayesval.stats.arrays import Flags, Floats
 
 MEMBERS = 2
 ITERATIONS = 60
-_LARGEST = 1e9
 _FLAG_ERROR = 0.4
 _TIGHTEST = 0.004
+_REMOTE = 0.4
 
 
 @dataclass(frozen=True)
 class ClauseModel:
-    """Predicts asinh(margin / unit), which is the margin near failure and its log far away."""
+    """Predicts asinh of the scaled margin, which is linear near failure and a log far away."""
 
-    unit: float
+    scale: Scale
     trend: Trend
     networks: tuple[Network, ...]
     """Empty where the trend is exact. Their disagreement shows where the fit is unsure."""
+    mislabelled: float = 0.0
+    """The share of its rollouts on the wrong side, which tells a noisy flag from a sharp one."""
 
     def __call__(self, u: Floats) -> Floats:
         """One row of predictions for each member."""
@@ -43,15 +47,10 @@ class ClauseModel:
         gradient: Floats = np.mean(members or [of_trend], axis=0)
         return gradient
 
-    def observed(self, steps: Floats) -> Floats:
+    def observed(self, steps: Floats, failed: Flags, predicted: Floats) -> Floats:
         """Real margins, on the scale of the predictions."""
-        closest: Floats = steps.min(axis=1) / self.unit
-        return np.arcsinh(closest.clip(-_LARGEST, _LARGEST))
-
-
-def holds(margins: Floats, failed: Flags) -> Flags:
-    """Whether a clause holds. At a margin of exactly zero, the rollout's own flag tells."""
-    return np.where(margins == 0, failed, margins < 0)
+        real = np.arcsinh(self.scale(steps.min(axis=1)).clip(-LARGEST, LARGEST))
+        return as_known(real, predicted, was_cut(steps, failed))
 
 
 def fit_clause(
@@ -63,26 +62,42 @@ def fit_clause(
     rng: np.random.Generator,
 ) -> ClauseModel:
     """Fit the margins `steps`, somewhat closer than the `errors` of the last fit."""
-    unit = previous.unit if previous else _unit(steps.min(axis=1))
-    steps = _filled(steps / unit)
-    closest = steps.min(axis=1)
-    sides = np.where(holds(closest, failed), -1.0, 1.0)
-    bounds = _bounds(closest, sides)
-    if flag := bool(bounds.all()):
-        steps, errors = sides[:, None], Errors(np.inf, _FLAG_ERROR)
-    near = max(float(np.median(np.abs(closest))), 0.3)
-    trend = fit_trend(u, steps, 1 / np.hypot(1, steps.min(axis=1) / near))
-    margins, held_out = np.arcsinh(closest), np.arcsinh(trend.held_out)
-    if not flag and np.abs(held_out - margins).max() < EXACT:
-        return ClauseModel(unit, trend, ())
+    scale = previous.scale if previous else Scale.suiting(u, steps)
+    seen = Readings.of(scale(steps), failed)
+    if previous and seen.closest.min() > _REMOTE:  # nothing has come near this way to fail
+        return previous
+    near, usual = max(float(np.median(np.abs(seen.closest))), 0.3), _usual(u)
+    weights = usual / np.hypot(1, np.nanmin(seen.steps, axis=1) / near)
+    trend = fit_trend(u, seen.steps, weights, rich=not seen.only_flags)
+    margins, held_out = np.arcsinh(seen.closest), np.arcsinh(trend.held_out)
 
-    trust = 1 / (max(errors.size / 1.2, _TIGHTEST) * np.hypot(1, margins / near))
-    columns = margins, trust, bounds, sides / max(errors.side / 2, _TIGHTEST)
-    lesson = Lesson(inputs_of(u, held_out), *(column.astype(np.float32) for column in columns))
-    starts = previous.networks if previous else ()
-    starts = tuple(_with_missed_mode(network, lesson, rng) for network in starts)
-    starts = starts or tuple(Network.start(u.shape[1], natural, rng) for natural in (True, False))
-    return ClauseModel(unit, trend, tuple(net.trained(lesson, ITERATIONS) for net in starts))
+    caution = 1.0
+    if seen.only_flags:
+        errors = Errors(np.inf, _FLAG_ERROR)
+        caution = min(1 + 3000 * previous.mislabelled**2, 30) if previous else 1.0
+    elif np.abs(held_out - as_known(margins, held_out, seen.cut)).max() < EXACT:
+        return ClauseModel(scale, trend, ())
+
+    closer = 2.5 if u.shape[1] <= 10 else 1.2  # with many inputs, a close fit learns the noise
+    trust = usual / (max(errors.size / closer, _TIGHTEST) * np.hypot(1, margins / near))
+    sides = usual * seen.sides / max(errors.side / 2, _TIGHTEST)
+    columns = np.array([margins, trust, seen.bounds, sides], np.float32)
+    lesson = Lesson(caution, inputs_of(u, held_out), *columns)
+    if previous and previous.networks:
+        starts = [_with_missed_mode(network, lesson, rng) for network in previous.networks]
+    else:
+        starts = [Network.start(u.shape[1], kind, rng) for kind in (not seen.only_flags, False)]
+    networks = tuple(network.trained(lesson, ITERATIONS) for network in starts)
+    mislabelled = min(float(np.mean(net(lesson.inputs) * sides < 0)) for net in networks)
+    return ClauseModel(scale, trend, networks, mislabelled)
+
+
+def _usual(u: Floats) -> Floats:
+    """Less than one for rollouts so far out that they say little about the likely failures."""
+    squares = np.vecdot(u, u)
+    excess = np.maximum(squares / (np.quantile(squares, 0.3) + 50) - 1, 0)
+    usual: Floats = 1 / np.hypot(1, 4 * excess)
+    return usual
 
 
 def _with_missed_mode(network: Network, lesson: Lesson, rng: np.random.Generator) -> Network:
@@ -94,26 +109,3 @@ def _with_missed_mode(network: Network, lesson: Lesson, rng: np.random.Generator
     directions = missed[2:] / np.linalg.norm(missed[2:], axis=0)
     alike = directions[:, rng.integers(missed.shape[1])] @ directions > 0.3
     return network.with_mode(lesson.inputs, missed[:, alike].mean(axis=1))
-
-
-def _unit(closest: Floats) -> float:
-    sizes = np.abs(closest[np.isfinite(closest) & (closest != 0)])
-    return float(np.median(sizes)) if sizes.size else 1.0
-
-
-def _filled(steps: Floats) -> Floats:
-    """Hold each rollout's last margin after it ends, which leaves its smallest one unchanged."""
-    last = np.where(steps < np.inf, np.arange(steps.shape[1]), 0)
-    held = np.take_along_axis(steps, np.maximum.accumulate(last, axis=1), axis=1)
-    largest = min(np.abs(held[np.isfinite(held)]).max(initial=1.0), _LARGEST)
-    return np.clip(held, -largest, largest)
-
-
-def _bounds(closest: Floats, sides: Floats) -> Floats:
-    """An extreme that many rollouts share, such as a flag or a gap clipped at 0, is a bound."""
-    bounds = np.zeros(len(closest))
-    for side, extreme in (-1, closest.min()), (1, closest.max()):
-        tied = (closest == extreme) & (sides == side)
-        if tied.sum() > 2 or len(np.unique(closest)) == 2:
-            bounds[tied] = side
-    return bounds

@@ -1,44 +1,44 @@
 """The second half of the default estimator: measure in stages, or change method."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from bayesval.estimators import monte_carlo, subset
 from bayesval.estimators.interface import Effort, Estimate, Target, relative_half_width
+from bayesval.estimators.learned.fallbacks import by_counting, without_surrogate
+from bayesval.estimators.learned.flukes import MOST_CHECKS, with_flukes
 from bayesval.estimators.learned.learning import Guide, surprising, updated
 from bayesval.estimators.learned.measuring import Stage, measure, sample
 from bayesval.estimators.learned.posterior import Tally
 from bayesval.estimators.learned.preparing import most_worth_learning, refined
 from bayesval.estimators.thinning import thinned
-from bayesval.stats.findings import Finding, Severity
 
 SMALLEST_STAGE = 100
 LARGEST_STAGE = 8192
 MOST_RESTARTS = 2
 NEARLY_CERTAIN = 0.9
+FINEST_FORECAST = 1e-3
 
 
 def conclude(
     targets: Sequence[Target], guides: Sequence[Guide], effort: Effort, rng: np.random.Generator
 ) -> list[Estimate]:
     """Paired estimates, from rollouts at the same points. An unusable guide must come alone."""
-    if guides[0].lost:
-        return [_by_chains(targets[0], effort, rng)]
     if not guides[0].usable:
-        return [monte_carlo.estimate(targets[0], effort, rng)]
+        return [without_surrogate(targets[0], guides[0], effort, rng)]
 
     stages: list[Stage] = []
     restarts, needed = 0, 0.0
-    while (left := min(map(effort.left, targets))) > 0:
-        stages.append(measure(targets, guides, _stage_size(stages, left, needed, effort), rng))
+    good_enough = max(FINEST_FORECAST, (effort.precision or 0) / 5)
+    kept_back = min(min(map(effort.left, targets)) // 20, MOST_CHECKS)
+    while (left := min(map(effort.left, targets)) - kept_back) > 0:
+        size = _stage_size(stages, left, needed, effort)
+        stages.append(measure(targets, guides, size, good_enough, rng))
         tally, spent = Tally.of(stages), sum(map(len, stages))
         draws, left = tally.draws(rng), left - len(stages[-1])
         effort.report(draws[:, 0])
-        one_sided = not tally.failures.any() or tally.estimate.min() > NEARLY_CERTAIN
-        if len(targets) == 1 and one_sided and len(stages) > 1 and spent >= left / 2 > 0:
-            return [monte_carlo.estimate(targets[0], effort, rng)]
+        if len(targets) == 1 and _better_counted(tally, spent, left):
+            return [by_counting(targets[0], guides[0], effort, rng)]
 
         if effort.precision is not None:
             shortfall = max(map(relative_half_width, draws.T)) / effort.precision
@@ -49,10 +49,14 @@ def conclude(
             stages, restarts = [], restarts + 1
         elif effort.precision is not None and needed <= 0 and len(stages) > 1:
             break
-    return [
-        Estimate(column, thinned(sample(stages, policy), rng), tally.findings(policy))
-        for policy, column in enumerate(draws.T)
-    ]
+    estimates = []
+    for policy, (target, guide) in enumerate(zip(targets, guides, strict=True)):
+        kept = thinned(sample(stages, policy), rng)
+        found = Estimate(draws[:, policy], kept, tally.findings(policy))
+        measured = [stage.evidence[policy] for stage in stages]
+        checks = min(effort.left(target), MOST_CHECKS)
+        estimates.append(with_flukes(found, target, guide, measured, checks, rng))
+    return estimates
 
 
 def _stage_size(stages: list[Stage], left: int, needed: float, effort: Effort) -> int:
@@ -61,7 +65,16 @@ def _stage_size(stages: list[Stage], left: int, needed: float, effort: Effort) -
     wanted = max(left // 5 + 1, 2 * spent)
     if effort.precision is not None:
         wanted = min(wanted, int(np.clip(needed, SMALLEST_STAGE, max(spent, SMALLEST_STAGE))))
+    if not any(stage.real.any() for stage in stages):  # keep some back for a bound
+        wanted = min(wanted, max(2 * left // 3, 1))
     return min(wanted, left, LARGEST_STAGE)
+
+
+def _better_counted(tally: Tally, spent: int, left: int) -> bool:
+    """Whether to spend the rest on plain rollouts: nearly all fail, or none of those measured."""
+    if tally.failures.any():
+        return bool(tally.estimate.min() > NEARLY_CERTAIN and spent >= left / 2 > 0)
+    return spent >= min(3 * left, 2000) and left > 0
 
 
 def _worth_learning(
@@ -71,6 +84,8 @@ def _worth_learning(
     learned, dim = guides[0].evidence.u.shape
     if needed > 8 * learned and learned < most_worth_learning(dim):
         return min(learned, left // 4)
+    if not tally.is_informative:
+        return min(learned // 4, left // 6)
     for guide, fresh, seen in zip(guides, stage.evidence, stage.samples, strict=True):
         # An exact surrogate that misses even a far failure has overlooked a whole mode.
         missed = seen.log_weights[surprising(guide.surrogate, fresh)]
@@ -92,14 +107,3 @@ def _relearned(
         candidate = refined(target, updated(guide, fresh[news], rng), rollouts, rng)
         better.append(candidate if candidate.usable else guide)
     return better
-
-
-def _by_chains(target: Target, effort: Effort, rng: np.random.Generator) -> Estimate:
-    found = subset.estimate(target, effort, rng, scout_share=0.0)
-    note = Finding(
-        "method_changed",
-        Severity.NOTE,
-        "The margin was too jagged to learn, so subset simulation made the estimate.",
-        "Return the metric at every step and reduce it in the rule: that needs far fewer rollouts.",
-    )
-    return replace(found, findings=(note, *found.findings))

@@ -60,7 +60,7 @@ class Fuzz:
         though a noisy simulator does.
         """
         usual = np.abs(np.median(predicted))
-        noise = 1.3 * np.quantile(np.abs(predicted - real), 0.68)
+        noise = 1.3 * np.quantile(np.abs(predicted - real), 0.68) if np.ptp(real) else 0.0
         return replace(self, most=float(max(usual / _ORDINARY_SAFETY, noise, EXACT)))
 
     def updated(self, x: Floats, predicted: Floats, real: Floats, failed: Flags) -> "Fuzz":
@@ -70,7 +70,11 @@ class Fuzz:
         history = (*self.history, (x[near], logs))[-_ROUNDS_REMEMBERED:]
         inputs, logs = (np.concatenate(part, dtype=float) for part in zip(*history, strict=True))
         logs -= logs.mean()
-        shape = fit_trend(inputs, logs[:, None], np.ones(len(logs))) if len(logs) > 60 else None
+        shape = (
+            fit_trend(inputs, logs[:, None], np.ones(len(logs)), rich=False)
+            if len(logs) > 60
+            else None
+        )
         if shape and np.mean((shape.held_out - logs) ** 2) > 0.85 * np.mean(logs**2):
             shape = None
         local = _bounded(shape(x)) if shape else 1.0

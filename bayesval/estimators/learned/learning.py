@@ -1,6 +1,7 @@
 """Learning where a system fails: explore widely, then test the surrogate where it doubts."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import scipy
@@ -15,6 +16,7 @@ from bayesval.stats.mixture import Mixture
 
 WIDEST = 3.2
 SCOUTING = 0.2
+LEAD_ROUNDS = 3
 _DISTANCES_DIFFER = 8
 
 
@@ -25,20 +27,20 @@ class Guide:
     evidence: Evidence
     surrogate: Surrogate
     region: Region
-    surprises: Floats
-    """The last round's failures at points that the surrogate had called safe."""
+    leads: tuple[Floats, ...]
+    """The last few rounds' failures at points that the surrogate had called safe."""
     settled: int = 0
     """How many rollouts in a row the surrogate has predicted exactly."""
     unsettled: bool = False
-    """The last round brought a surprise, or changed the forecast risk by much."""
-    lost: bool = False
-    """The margin cannot be learned, but can be followed."""
+    """There are leads to follow, or the last round changed the forecast risk by much."""
+    rival: Literal["monte_carlo", "subset"] | None = None
+    """A method that learning has shown to suit this target better."""
 
     @property
     def usable(self) -> bool:
         """Whether there is a boundary to measure along."""
         failed = self.evidence.failed
-        return bool(failed.any() and not (failed.all() or self.lost or self.region.threshold))
+        return bool(failed.any() and not (failed.all() or self.rival or self.region.threshold))
 
     @property
     def scout_scale(self) -> float:
@@ -65,7 +67,7 @@ def explore(target: Target, rollouts: int, rng: np.random.Generator) -> Evidence
 
 def first_guide(evidence: Evidence, rng: np.random.Generator) -> Guide:
     surrogate, failures = fit_surrogate(evidence, None, rng), evidence.u[evidence.failed]
-    return Guide(evidence, surrogate, map_region(surrogate, failures, rng), failures[:0])
+    return Guide(evidence, surrogate, map_region(surrogate, failures, rng), (failures[:0],))
 
 
 def taught(target: Target, guide: Guide, rollouts: int, rng: np.random.Generator) -> Guide:
@@ -79,15 +81,15 @@ def taught(target: Target, guide: Guide, rollouts: int, rng: np.random.Generator
 
 def updated(guide: Guide, fresh: Evidence, rng: np.random.Generator) -> Guide:
     checked, evidence = guide.surrogate.checked(fresh), guide.evidence + fresh
-    surprises = fresh.u[surprising(checked, fresh)]
+    leads = (*guide.leads, fresh.u[surprising(checked, fresh)])[-LEAD_ROUNDS:]
     if checked.is_exact_on(fresh):
         region = guide.region if guide.settled else map_region(checked, guide.region.roamers, rng)
-        return Guide(evidence, checked, region, surprises, guide.settled + len(fresh))
+        return Guide(evidence, checked, region, leads, guide.settled + len(fresh))
     surrogate = fit_surrogate(evidence, checked, rng)
     seeds = np.vstack([guide.region.roamers[::2], fresh.u[fresh.failed]])
     region = map_region(surrogate, seeds, rng)
-    unsettled = len(surprises) > 0 or abs(region.log_risk - guide.region.log_risk) > np.log(2)
-    return Guide(evidence, surrogate, region, surprises, unsettled=unsettled)
+    moved = len(fresh) < 50 and abs(region.log_risk - guide.region.log_risk) > np.log(2)
+    return Guide(evidence, surrogate, region, leads, unsettled=moved or any(map(len, leads)))
 
 
 def surprising(surrogate: Surrogate, fresh: Evidence) -> Flags:
@@ -100,7 +102,7 @@ def _neglected(guide: Guide, count: int, rng: np.random.Generator) -> Floats:
     A mode that rests on one or two far failures may be much nearer than the surrogate thinks.
     """
     failures = guide.evidence.u[guide.evidence.failed][-500:]
-    surprises, roamers = guide.surprises, guide.region.roamers
+    surprises, roamers = np.vstack(guide.leads), guide.region.roamers
     seeds = np.vstack([failures, surprises, roamers])
     normals = guide.surrogate.downhill(seeds)
     support = (normals @ normals[: len(failures)].T > 0.8).sum(axis=1)

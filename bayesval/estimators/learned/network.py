@@ -25,12 +25,13 @@ _OUTLIER = 4.0
 class Lesson(NamedTuple):
     """What to fit: above all each rollout's side of the boundary, and then its margin."""
 
+    caution: float
+    """The weight of the prior."""
     inputs: Floats
     margins: Floats
     trust: Floats
     """One over the error that is tolerated in each margin."""
     bounds: Floats
-    """+1 where the true margin is only known to be at least this one, -1 at most, else 0."""
     sides: Floats
     """Positive where safe and negative where not, over the error that is tolerated in that."""
 
@@ -153,10 +154,10 @@ class Network:
         penalty = np.full_like(sizes, np.sqrt(len(sizes)))
         penalty[:2] = 0.2
         prior = penalty @ sizes + self.second @ self.second / 2
+        slope /= lesson.caution
         first = self._slopes(state) @ (lesson.inputs * slope).T + self.first * (penalty / sizes)
-        return loss + float(prior), Network(
-            first, state.hidden @ (state.gain * slope) + self.second, self.natural
-        )
+        second = state.hidden @ (state.gain * slope) + self.second
+        return loss / lesson.caution + float(prior), Network(first, second, self.natural)
 
 
 def _soft_maximum(planes: Floats) -> tuple[Floats, Floats]:

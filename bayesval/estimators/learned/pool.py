@@ -9,7 +9,7 @@ from bayesval.estimators.learned.surrogate import Forecast
 from bayesval.stats.arrays import Floats, Ints
 from bayesval.stats.mixture import Mixture
 
-REPLICATES = 4
+REPLICATES = 8
 _MOST_NUMBERS = 2**22
 
 

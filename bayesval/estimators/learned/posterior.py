@@ -12,6 +12,9 @@ from bayesval.stats.arrays import Floats, Ints
 from bayesval.stats.findings import Finding, Severity
 
 FEWEST_FAILURES = 5
+_HEAVIER = 1.1
+_POOL_SKEW = 1.1
+"""Student's t on a few skewed replicates is about this much too narrow."""
 _EXACT_TERMS = 100
 _SHARED_PRIOR = 0.8
 
@@ -52,11 +55,16 @@ class Tally:
         variance = (self.corrections**2).sum(axis=0) + (self.scatter**2).sum(axis=0)
         return np.minimum(self.estimate**2 / (variance + 1e-300), self.failures)
 
+    @property
+    def is_informative(self) -> bool:
+        """False where the rollouts went after failures that the surrogate had imagined."""
+        return bool((self.unseen < 0.5 * self.estimate).all())
+
     def draws(self, rng: np.random.Generator) -> Floats:
         """(draws, policies), paired. Their mean is the estimate, unless it is very uncertain."""
         freedom = len(self.scatter) - 1
         student = np.sqrt(freedom / rng.chisquare(freedom, (POSTERIOR_DRAWS, 1)))
-        errors = student * _normal_sum(self.scatter, rng)
+        errors = _POOL_SKEW * student * _normal_sum(self.scatter, rng)
 
         order = np.argsort(-np.abs(self.corrections / self.estimate).max(axis=1))
         heavy, light = np.split(self.corrections[order], [_EXACT_TERMS])
@@ -64,9 +72,11 @@ class Tally:
         errors += _normal_sum(light, rng)
 
         # The prior: one more mistake each way, as large as any seen, and mostly common to policies.
-        for side in 1, -1:
+        # Failures that were missed are those least likely to be picked, so they weigh the most.
+        for side, spread in (1, _HEAVIER), (-1, 0.0):
             size = np.maximum((side * self.corrections).max(axis=0), self.unseen)
             shared = rng.gamma(_SHARED_PRIOR, size=(POSTERIOR_DRAWS, 1))
+            size = size * rng.lognormal(0, spread, (POSTERIOR_DRAWS, 1))
             errors += side * size * (shared + rng.gamma(1 - _SHARED_PRIOR, size=errors.shape))
 
         relative = (errors - errors.mean(axis=0)) / self.estimate

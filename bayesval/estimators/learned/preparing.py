@@ -17,6 +17,7 @@ SMALLEST_ROUND = 8
 ENOUGH_EXACT = 250
 LONGEST_SEARCH = 20_000
 MANY_INPUTS = 20
+MOST_INPUTS = 2500
 FEWEST_FOR_CHAINS = 3000
 
 
@@ -31,54 +32,45 @@ def prepare(target: Target, effort: Effort, rng: np.random.Generator) -> Guide:
     if effort.precision is not None:
         rollouts = min(rollouts, 400 + 15 * target.dim)
     end = target.calls + allowed
-    chains = target.dim > MANY_INPUTS and effort.left(target) - rollouts >= FEWEST_FOR_CHAINS
-    guide = learn(
-        target,
-        rollouts,
-        rng,
-        may_give_up=chains,
-        spare=min(rollouts, effort.left(target) - rollouts) // 2,
-    )
-    if guide.lost or guide.evidence.failed.any():
+    guide = _learn(target, rollouts, effort.left(target) - rollouts, rng)
+    if guide.rival or guide.evidence.failed.any():
         return guide
     found = _search(target, min(end - target.calls, LONGEST_SEARCH), rollouts, rng)
     if found is None:
         return guide
-    guide = replace(first_guide(guide.evidence + found, rng), surprises=found.u)
+    guide = replace(first_guide(guide.evidence + found, rng), leads=(found.u,))
     return refined(target, guide, min(rollouts, effort.left(target) // 3), rng)
 
 
-def learn(
-    target: Target,
-    rollouts: int,
-    rng: np.random.Generator,
-    *,
-    may_give_up: bool = False,
-    spare: int = 0,
-) -> Guide:
-    """Spend at most `rollouts` on a guide."""
-    first = explore(target, max(int(EXPLORING * rollouts), min(rollouts, 12)), rng)
-    guide, left = first_guide(first, rng), rollouts - len(first)
-    if not may_give_up:
-        return refined(target, guide, left, rng, spare)
-    end = target.calls + left
-    for _ in range(2):
-        guide = taught(target, guide, left // (2 * ROUNDS), rng)
-    if _only_chains_can_follow(target, guide):
-        return replace(guide, lost=True)
-    return refined(target, guide, end - target.calls, rng, spare)
+def _learn(target: Target, rollouts: int, beyond: int, rng: np.random.Generator) -> Guide:
+    """Spend about `rollouts` on a guide, unless another method would use those `beyond` better."""
+    end = target.calls + rollouts
+    guide = first_guide(
+        explore(target, max(int(EXPLORING * rollouts), min(rollouts, 12)), rng), rng
+    )
+    chains = target.dim > MANY_INPUTS and beyond >= FEWEST_FOR_CHAINS
+    common = beyond > 0 and guide.evidence.failed[: len(guide.evidence) // 4].sum() >= 3
+    if rollouts >= 200 and (chains or common):
+        for _ in range(2):
+            guide = taught(target, guide, rollouts // (2 * ROUNDS + 4), rng)
+        if common and _is_a_lottery(guide, rng):
+            return replace(guide, rival="monte_carlo")
+        if chains and _only_chains_can_follow(target, guide):
+            return replace(guide, rival="subset")
+    return refined(target, guide, end - target.calls, rng, spare=min(rollouts, beyond, 500) // 2)
 
 
 def refined(
     target: Target, guide: Guide, rollouts: int, rng: np.random.Generator, spare: int = 0
 ) -> Guide:
     """Spend at most `rollouts` on improving a guide, and make it ready to measure with."""
-    end = target.calls + rollouts
-    for rounds_left in range(min(ROUNDS, rollouts // SMALLEST_ROUND), 0, -1):
+    # Small rounds would measure the surrogate's error worse than the last ones did.
+    end, smallest = target.calls + rollouts, max(SMALLEST_ROUND, len(guide.evidence) // 8)
+    for rounds_left in range(min(ROUNDS, rollouts // smallest), 0, -1):
         if guide.settled < ENOUGH_EXACT:
             guide = taught(target, guide, (end - target.calls) // rounds_left, rng)
     # A mode that was met only just now has not been mapped yet.
-    size, end = max(rollouts // ROUNDS, SMALLEST_ROUND), end + spare
+    size, end = max(rollouts // ROUNDS, smallest), end + spare
     while guide.unsettled and target.calls + size <= end:
         guide = taught(target, guide, size, rng)
     return replace(guide, region=polished(guide.region, guide.surrogate, rng))
@@ -86,7 +78,9 @@ def refined(
 
 def find_proposal(target: Target, rollouts: int, rng: np.random.Generator) -> Mixture | None:
     """A proposal that covers the failures, scouts included; None if no failure was found."""
-    guide = learn(target, min(rollouts, most_worth_learning(target.dim)), rng)
+    if target.dim > MOST_INPUTS:
+        return None
+    guide = _learn(target, min(rollouts, most_worth_learning(target.dim)), 0, rng)
     return guide.proposal if guide.evidence.failed.any() else None
 
 
@@ -97,6 +91,13 @@ def _search(target: Target, rollouts: int, batch: int, rng: np.random.Generator)
         if tried.failed.any():
             return tried[tried.failed]
     return None
+
+
+def _is_a_lottery(guide: Guide, rng: np.random.Generator) -> bool:
+    """Failures are common, and the inputs say little about which rollouts they will be."""
+    forecast = guide.surrogate.forecast(rng.standard_normal((1000, guide.region.main.dim)))
+    risk = forecast.chance.mean()
+    return bool(risk > 0.01 and forecast.doubt.mean() ** 2 > 0.5 * risk * (1 - risk))
 
 
 def _only_chains_can_follow(target: Target, guide: Guide) -> bool:

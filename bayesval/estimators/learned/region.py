@@ -51,20 +51,23 @@ def map_region(surrogate: Surrogate, seeds: Floats, rng: np.random.Generator) ->
         threshold, survivors = lower, population[population.margins <= lower]
         log_risk += np.log(len(survivors) / PARTICLES)
         population, walker = regrow(survivors, PARTICLES, threshold, margin_of, walker, rng)
+    wide = max(_radius(log_risk) / 1.7, 1.5) * rng.standard_normal((2 * ROAMERS, dim))
+    found = np.pad(np.vstack([seeds, wide, population.u[:20, :-1]]), ((0, 0), (0, 1)))
+    roamers = Population.of(found, margin_of(found))
+    if threshold > 0 and (inside := roamers[roamers.margins <= 0]):  # the descent met a shelf
+        threshold, log_risk = 0.0, max(log_risk, -np.vecdot(inside.u, inside.u).min() / 2)
+        population, walker = regrow(inside, PARTICLES, threshold, margin_of, Walker(0), rng)
     threshold = max(threshold, 0.0)
     for _ in range(8):
         population, walker = move(population, threshold, margin_of, walker, rng)
 
-    wide = max(_radius(log_risk) / 1.7, 1.5) * rng.standard_normal((2 * ROAMERS, dim))
-    found = np.pad(np.vstack([seeds, wide, population.u[:20, :-1]]), ((0, 0), (0, 1)))
-    roamers = Population.of(found, margin_of(found))
     roamers = Population.concatenate([roamers[roamers.margins <= threshold], population[:10]])
     roamers, walker = roamers[rng.permutation(len(roamers))[:ROAMERS]], Walker(0)
     for _ in range(30):
         roamers, walker = move(roamers, threshold, margin_of, walker, rng)
 
     outposts = blend_of(proposals(surrogate, roamers.u[:, :-1], np.ones(len(roamers)), rng))
-    main = blend_of(proposals(surrogate, population.u[:, :-1], np.ones(PARTICLES), rng))
+    main = blend_of(proposals(surrogate, population.u[:, :-1], np.ones(len(population)), rng))
     rough = Mixture.blend([(0.6, main), (0.4, outposts)])
     main, weighed = improved(rough, surrogate, threshold, 3000, rng)
     return Region(main, outposts, roamers.u[:, :-1], threshold, weighed or log_risk)

@@ -9,9 +9,10 @@ from functools import cache, cached_property, reduce
 import numpy as np
 import scipy
 
-from bayesval.estimators.learned.clause import ClauseModel, fit_clause, holds
+from bayesval.estimators.learned.clause import ClauseModel, fit_clause
 from bayesval.estimators.learned.evidence import Evidence
 from bayesval.estimators.learned.fuzz import EXACT, Errors, Fuzz
+from bayesval.estimators.learned.readings import holds
 from bayesval.stats.arrays import Floats
 from bayesval.stats.margins import Margins
 
@@ -107,7 +108,10 @@ class Surrogate:
         """The features of unbroken rollouts, and each clause's predicted and real margins."""
         x, margins = _features(whole.u), _with_breakage(whole)
         predicted = {key: clause(x).mean(axis=0) for key, clause in self.clauses.items()}
-        real = {key: clause.observed(margins.clauses[key]) for key, clause in self.clauses.items()}
+        real = {
+            key: clause.observed(margins.clauses[key], whole.failed, predicted[key])
+            for key, clause in self.clauses.items()
+        }
         return x, predicted, real
 
     def _combined(self, margins: dict[int, Floats]) -> Floats:

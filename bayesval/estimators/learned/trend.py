@@ -1,51 +1,24 @@
-"""A polynomial for each step of a clause, by ridge regression in closed form.
+"""A simple function for each step of a clause, of whichever family predicts best.
 
 A rollout's smallest margin over time is a jagged function of the inputs, but its margin at one
-step is usually close to a plane. The degree and the penalty are chosen by leave-one-out error.
+step is usually close to a plane.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
+from bayesval.estimators.learned.bases import PLANE, Basis, Bumps, Powers
+from bayesval.estimators.learned.regression import Fit, pieces, ridge
 from bayesval.stats.arrays import Floats, Ints
 
 MOST_STEPS = 256
 MOST_CROSSED = 10
-MOST_FEATURES = 600
-PENALTIES = np.logspace(-8, 2, 11)
-
-
-class Basis(NamedTuple):
-    """Every input to each power up to `degree`, and the products of the `crossed` inputs."""
-
-    degree: int
-    crossed: Ints
-
-    def size(self, dim: int) -> int:
-        return 1 + self.degree * dim + len(self.crossed) * (len(self.crossed) - 1) // 2
-
-    def features(self, u: Floats) -> Floats:
-        x = u / 3
-        columns = [np.full((len(u), 1), 30, u.dtype), x]  # large, so the penalty spares it
-        for _ in range(1, self.degree):
-            columns.append(columns[-1] * x / 2)
-        first, second = np.triu_indices(len(self.crossed), 1)
-        return np.hstack([*columns, x[:, self.crossed[first]] * x[:, self.crossed[second]] / 2])
-
-    def gradient(self, u: Floats, coefficients: Floats) -> Floats:
-        """The slope in u of each row's features times that row's `coefficients`."""
-        x, dim = u / 3, u.shape[1]
-        powers, products = np.split(coefficients[:, 1:], [self.degree * dim], axis=1)
-        by_power = np.split(powers, self.degree, axis=1)
-        slopes: Floats = np.sum(
-            [(k + 1) * c * (x / 2) ** k for k, c in enumerate(by_power)], axis=0
-        )
-        pairs = np.zeros((len(u), len(self.crossed), len(self.crossed)))
-        pairs[:, *np.triu_indices(len(self.crossed), 1)] = products / 2
-        slopes[:, self.crossed] += np.matvec(pairs + pairs.mT, x[:, self.crossed])
-        return slopes / 3
+MOST_FEATURES = 400
+MOST_FEATURES_OF_A_PIECE = 21
+MOST_BUMPS = 120
+FEW_STRONGEST = 5
 
 
 @dataclass(frozen=True)
@@ -54,6 +27,10 @@ class Trend:
     coefficients: Floats
     held_out: Floats
     """What the trend would have said of each training rollout, had it not seen it."""
+
+    @classmethod
+    def of(cls, basis: Basis, fit: Fit) -> "Trend":
+        return cls(basis, fit.coefficients.astype(np.float32), fit.held_out)
 
     def __call__(self, u: Floats) -> Floats:
         """The smallest predicted margin over the steps."""
@@ -65,50 +42,52 @@ class Trend:
         return self.basis.gradient(u, self.coefficients.T[closest_step])
 
 
-def fit_trend(u: Floats, steps: Floats, weights: Floats) -> Trend:
-    """Fit finite `steps` (rollouts, steps), with each row's error multiplied by its weight."""
+def fit_trend(u: Floats, steps: Floats, weights: Floats, *, rich: bool = True) -> Trend:
+    """Fit `steps` (rollouts, steps), which are NaN after a rollout was cut short."""
     if steps.shape[1] > MOST_STEPS:
         starts = np.linspace(0, steps.shape[1], MOST_STEPS, endpoint=False).astype(int)
-        steps = np.minimum.reduceat(steps, starts, axis=1)
-    closest, (count, dim), none = steps.min(axis=1), u.shape, np.arange(0)
+        steps = np.fmin.reduceat(steps, starts, axis=1)
+    closest, cut = np.nanmin(steps, axis=1), np.isnan(steps[:, -1])
 
     def error(trend: Trend) -> float:
-        return float(np.abs((trend.held_out - closest) * weights).mean())
+        errors = (trend.held_out - closest) * weights
+        return float(np.abs(np.where(cut, np.maximum(errors, 0), errors)).mean())
 
-    best = _ridge(Basis(1, none), u, steps, weights)
-    strongest = np.argsort(-(best.coefficients[1:] ** 2).sum(axis=1))[:MOST_CROSSED]
-    for basis in Basis(2, none), Basis(2, strongest), Basis(4, none), Basis(4, strongest):
-        repeats = dim == 1 and len(basis.crossed) > 0
-        if (
-            error(best) > 1e-4
-            and not repeats
-            and basis.size(dim) < min(count / (0.65 * basis.degree), MOST_FEATURES)
-        ):
-            richer = _ridge(basis, u, steps, weights)
-            best = richer if error(richer) < 0.9 * error(best) else best
+    best = Trend.of(PLANE, ridge(PLANE.features(u), steps, weights))
+    richer = _richer(best, u, steps, weights, rich)
+    while error(best) > 1e-4 and (candidate := next(richer, None)):
+        trend, to_beat = candidate
+        best = trend if error(trend) < to_beat * error(best) else best
     return best
 
 
-def _ridge(basis: Basis, u: Floats, steps: Floats, weights: Floats) -> Trend:
-    design, wanted = basis.features(u) * weights[:, None], steps * weights[:, None]
-    if len(design) >= design.shape[1]:
-        strengths, axes = np.linalg.eigh(design.T @ design)
-        scores = design @ axes
-    else:  # the same axes, from the smaller of the two products
-        strengths, rows = np.linalg.eigh(design @ design.T)
-        roots = np.sqrt(np.maximum(strengths, 1e-12))
-        axes, scores = design.T @ rows / roots, rows * roots
-    shrink = 1 / (np.maximum(strengths, 0) + PENALTIES[:, None] * (weights**2).mean())
-    freedom = np.maximum(1 - shrink @ (scores**2).T, 1e-12)
-    projected = scores.T @ wanted
+def _richer(
+    planes: Trend, u: Floats, steps: Floats, weights: Floats, rich: bool
+) -> Iterator[tuple[Trend, float]]:
+    """Fits from simple to intricate, each with the share of the error that it must get under."""
+    count, dim = u.shape
+    strongest = _by_strength(planes, u, np.nanmin(steps, axis=1), weights)[:MOST_CROSSED]
+    crossings = [PLANE.crossed, strongest] if dim > 1 else [PLANE.crossed]
+    for powers in (Powers(degree, crossed) for degree in (2, 4) for crossed in crossings):
+        if powers.size(dim) < min(count / (0.65 * powers.degree), MOST_FEATURES):
+            yield Trend.of(powers, ridge(powers.features(u), steps, weights)), 0.9
+    if not rich:
+        return
+    for powers in PLANE, Powers(2, strongest):
+        if steps.shape[1] == 1 and powers.size(dim) <= min(MOST_FEATURES_OF_A_PIECE, count / 4):
+            yield Trend.of(powers, pieces(powers.features(u), steps[:, 0], weights, u)), 0.7
+    few = dim <= MOST_CROSSED
+    inputs = strongest if few else strongest[:FEW_STRONGEST]
+    centres = u[np.linspace(0, count - 1, min(count, MOST_BUMPS)).astype(int)][:, inputs]
+    for bumps in (
+        Bumps(inputs, centres, width * len(inputs) ** 0.5)
+        for width in ((2.8, 1.4, 0.7) if few else (1.4,))
+    ):
+        yield Trend.of(bumps, ridge(bumps.features(u), steps, weights)), 0.75 if few else 0.95
 
-    def held_out_errors(penalty: int, columns: slice) -> Floats:
-        fitted = scores @ (shrink[penalty, :, None] * projected[:, columns])
-        errors: Floats = (wanted[:, columns] - fitted) / freedom[penalty, :, None]
-        return errors
 
-    some = slice(None, None, -max(steps.shape[1] // 8, 1))
-    best = int(np.argmin([np.abs(held_out_errors(i, some)).mean() for i in range(len(shrink))]))
-    held_out = steps - held_out_errors(best, slice(None)) / weights[:, None]
-    coefficients = axes @ (shrink[best, :, None] * projected)
-    return Trend(basis, coefficients.astype(np.float32), held_out.min(axis=1))
+def _by_strength(planes: Trend, u: Floats, closest: Floats, weights: Floats) -> Ints:
+    """The inputs, strongest first. One that only scales the others shows in `closest` alone."""
+    overall = ridge(PLANE.features(u), closest[:, None], weights).coefficients
+    strengths = [(slopes[1:] ** 2).sum(axis=1) for slopes in (planes.coefficients, overall)]
+    return np.argsort(-np.sum([s / (s.sum() or 1) for s in strengths], axis=0))
