@@ -14,13 +14,13 @@ from typing import NamedTuple
 
 from scipy.stats import gmean
 
-from benchmarks.own_problems import HELD_OUT
+from benchmarks.own_problems import HELD_OUT, SIZED
 from benchmarks.peers import PEERS
 from benchmarks.runs import PROBLEMS, STRUCTURED, Job, Score, run, saved_runs
 
 ROLLOUT_SECONDS = 1e-3
 ROUGH = [name for name in PROBLEMS if name.startswith(("flag", "noisy"))]
-SMOOTH = [name for name in PROBLEMS if name not in ROUGH]
+SMOOTH = [name for name in PROBLEMS if name not in (*ROUGH, *SIZED)]
 
 
 def with_inputs(fewest, most):
@@ -33,9 +33,10 @@ class Table(NamedTuple):
     method: str = "auto"
     rivals: tuple = tuple(f"ot:{peer}" for peer in PEERS)
     precision: float | None = None
+    most_seeds: int | None = None
 
     def jobs(self, method, name, seeds):
-        budget = self.budgets[name]
+        budget, seeds = self.budgets[name], seeds[: self.most_seeds]
         if method == self.method and self.precision:
             return [Job(method, name, 100_000, self.precision, seed) for seed in seeds]
         return [Job(method, name, budget, None, seed) for seed in seeds]
@@ -68,6 +69,12 @@ TABLES = {
         "Time to precision=0.05 at 1 ms a rollout",
         dict.fromkeys(with_inputs(1, 20), 2000),
         precision=0.05,
+    ),
+    "inputs": Table(
+        "Overhead, 10,000 rollouts", dict.fromkeys(SIZED, 10_000), rivals=(), most_seeds=2
+    ),
+    "rollouts": Table(
+        "Overhead, 100,000 rollouts", dict.fromkeys(SIZED, 100_000), rivals=(), most_seeds=2
     ),
 }
 

@@ -111,3 +111,17 @@ HELD_OUT = {
         over_a_normal(2 * Q(5.2 / np.exp(0.15 * GRID))), "quadrature",
     ),
 }  # fmt: skip
+
+
+def bent(dim):
+    """One gently curved boundary in any number of inputs, for timing."""
+
+    def margin(x):
+        return 4.5 - x.sum(1) / np.sqrt(dim) + 0.05 * (x[:, 0] - x[:, 1]) ** 2
+
+    return Case(
+        {"x": normal(size=dim)}, margin, over_a_normal(Q(4.5 + 0.1 * GRID**2)), "quadrature"
+    )
+
+
+SIZED = {f"bent_{dim}": bent(dim) for dim in (10, 100, 1000)}

@@ -10,10 +10,10 @@ import numpy as np
 
 import bayesval as bv
 from benchmarks import peers
-from benchmarks.own_problems import HELD_OUT, SEEN
+from benchmarks.own_problems import HELD_OUT, SEEN, SIZED
 from benchmarks.problems import CASES, braking_gaps, lane_offsets
 
-PROBLEMS = {**CASES, **SEEN, **HELD_OUT}
+PROBLEMS = {**CASES, **SEEN, **HELD_OUT, **SIZED}
 
 
 def rp110_parts(a, b):
