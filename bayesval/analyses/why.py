@@ -99,7 +99,8 @@ def _effect(share: float, nominal: Array, failures: Array) -> str:
     offsets = ranks / (2 * len(usual)) - 0.5
     if min((offsets < -0.4).mean(), (offsets > 0.4).mean()) > 0.15:
         return "both tails"
-    if abs(offsets.mean()) < 0.1 and offsets.std() < 0.2:
+    has_sides = usual[0] < np.median(failures) < usual[-1]
+    if has_sides and abs(offsets.mean()) < 0.1 and offsets.std() < 0.2:
         return "the middle"
     return "high" if offsets.mean() > 0 else "low"
 

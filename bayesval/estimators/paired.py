@@ -30,9 +30,9 @@ def estimate(targets: Sequence[Target], rollouts: int, rng: np.random.Generator)
     """Spend at most `rollouts` times the number of targets."""
     if rollouts < FEWEST_TO_SEARCH:
         return crowd.counted(targets, rollouts, rng)
-    if len(targets) <= FEW:
-        return _guided(targets, Effort(rollouts), rng)
     dim = targets[0].dim
+    if len(targets) <= FEW and dim <= learned.MOST_INPUTS:
+        return _guided(targets, Effort(rollouts), rng)
     size = min(max(int(PILOT * rollouts), 20), largest_batch(dim))
     pilot, margins = crowd.sweep(targets, rng.standard_normal((size, dim)), "pilot")
     rare = np.flatnonzero(~crowd.is_common(pilot.failed, rollouts))
@@ -53,6 +53,8 @@ def _rare(
     targets: Sequence[Target], margins: Floats, rollouts: int, rng: np.random.Generator
 ) -> dict[int, Estimate]:
     """By position, the estimates of the policies for which a search is any use."""
+    if targets[0].dim > learned.MOST_INPUTS:
+        return {i: learned.estimate(one, Effort(rollouts), rng) for i, one in enumerate(targets)}
     if len(targets) <= FEW and rollouts >= 500:
         return dict(enumerate(_guided(targets, Effort(rollouts), rng)))
     shared = crowd.shared_proposal(targets, margins, len(targets) * (rollouts - len(margins)), rng)

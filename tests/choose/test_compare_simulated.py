@@ -143,3 +143,19 @@ def test_idle_inputs_do_not_hide_the_ways_in_which_a_crowd_fails():
     assert found.calls <= 32_000
     for i, risk in enumerate(found.risks.values()):
         assert covers(risk, ndtr(-4.7) + (i > 7) * ndtr(-4))
+
+
+@pytest.mark.parametrize("budget", [120, 3000])
+def test_thousands_of_inputs_need_no_surrogate(budget):
+    with pm.Model() as model:
+        pm.Normal("u", shape=2600)
+    problem = bv.Problem(
+        model,
+        lambda phi, policy: {"margin": policy - phi["u"].sum(axis=1) / 2600**0.5},
+        failure="margin <= 0",
+        vectorized=True,
+    )
+    found = bv.compare(problem, {"common": 1, "rare": 3.5}, budget=budget, random_seed=1)
+    assert found.calls <= budget
+    assert covers(found.risks["common"], ndtr(-1))
+    assert found.risks["rare"].upper(0.999) > ndtr(-3.5)

@@ -110,3 +110,11 @@ def test_an_idle_noise_vector_does_not_choose_the_likeliest_failure():
     risk = run(problem, "monte_carlo", 100_000)
     for nearest in risk.most_likely_failure["u"], risk.modes()["u"][0]:
         assert np.linalg.norm(nearest) == pytest.approx(2.121, abs=0.03)
+
+
+def test_a_rare_flag_is_dangerous_when_it_is_high():
+    with pm.Model() as model:
+        pm.Bernoulli("stuck", 0.01)
+        pm.Normal("x")
+    problem = bv.Problem(model, lambda phi: phi, failure="x + stuck > 2", vectorized=True)
+    assert run(problem, "monte_carlo", 200_000).sensitivity()["effect"]["stuck"] == "high"
