@@ -93,18 +93,21 @@ def example(runs):
 
 
 def calibration(runs):
-    for centred in True, False:
-        below = []
-        for seed in range(runs):
+    """The exact posterior shows how much of a shortfall is the luck of these data sets."""
+    ranks = {"exact posterior": [], "shared rollouts": [], "separate rollouts": []}
+    for seed in range(runs):
+        for name, centred in ("shared rollouts", True), ("separate rollouts", False):
             problem, truth = from_the_prior(np.random.default_rng(seed), centred)
             risk = bv.failure_probability(problem, budget=4000, random_seed=seed, **QUIET)
-            below.append(np.mean(risk.draws < truth))
-        ranks = np.array(below)
+            ranks[name].append(np.mean(risk.draws < truth))
+        drawn = problem.posterior.posterior
+        exact = stats.norm.sf(4, drawn["mu"], np.sqrt(drawn["variance"]))
+        ranks["exact posterior"].append(np.mean(exact < truth))
+    for name, below in ranks.items():
+        offsets = np.array(below) - 0.5
         print(
-            f"centred={centred}, {runs} data sets: "
-            f"95% interval covers {np.mean(abs(ranks - 0.5) < 0.475):.0%}, "
-            f"50% covers {np.mean(abs(ranks - 0.5) < 0.25):.0%}, "
-            f"95% upper bound holds {np.mean(ranks < 0.95):.0%}"
+            f"{name}, {runs} data sets: 95% interval covers {np.sum(abs(offsets) < 0.475)}, "
+            f"50% covers {np.sum(abs(offsets) < 0.25)}, upper bound holds {np.sum(offsets < 0.45)}"
         )
 
 
@@ -165,7 +168,7 @@ def what_if(runs):
 if __name__ == "__main__":
     studies = {
         "example": (example, 3),
-        "calibration": (calibration, 60),
+        "calibration": (calibration, 100),
         "metrics": (metrics, 40),
         "what_if": (what_if, 20),
     }

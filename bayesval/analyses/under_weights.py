@@ -65,7 +65,7 @@ def reweighted(
     draws *= np.resize(rng.permutation(per_draw), len(draws)) / after.sum()
     gains = _typical_ratios(ratios, sample.log_weights, len(draws), rng)
     excess = np.maximum(gains - after.sum() / before.sum(), 0)
-    draws += rng.exponential(size=len(draws)) * _unseen(before) * excess
+    draws += _one_more(len(draws), rng) * _unseen(before) * excess
     draws += 1.5 * cornered * rng.random(len(draws)) * (rng.random(len(draws)) < CHANCE_OF_A_CORNER)
     # An unvisited tail is most likely all safe or all failure. Its stated probability is rough.
     draws += 1.5 * hidden * rng.beta(0.3, 0.7, len(draws))
@@ -124,6 +124,11 @@ def _unseen(before: Floats) -> float:
     return float(before.mean())
 
 
+def _one_more(size: int, rng: np.random.Generator) -> Floats:
+    """Multiples of an unseen failure: one on average, but often none, which keeps the low end."""
+    return rng.gamma(0.25, 4, size)
+
+
 def _typical_ratios(
     ratios: Floats, log_weights: Floats, size: int, rng: np.random.Generator
 ) -> Floats:
@@ -154,5 +159,5 @@ def _ratio_draws(
     allowance = weights.skew_allowance(np.log(after[after > 0]))
     error = allowance * np.sqrt(dependence * (changes @ changes))
     ratio = float(after.sum() / before.sum())
-    larger = rng.exponential(size=size) * changes.max()
+    larger = _one_more(size, rng) * changes.max()
     return np.asarray(ratio * (np.exp(error * rng.standard_normal(size)) + larger))

@@ -23,6 +23,8 @@ class FieldEffect:
         """The statistic's change along each axis. `influence` sums to its first-order error."""
         draw, (count, axes) = self.draw[rollouts], self.scores.shape
         slopes = np.bincount(draw, influence, count) @ self.scores
-        # Chance gives every axis some slope. One axis's worth stays, for the slopes' own error.
-        chance = influence**2 @ (self.scores**2).mean(axis=1)[draw] * (axes - 1)
-        return np.asarray(slopes * np.sqrt(max(1 - chance / (slopes @ slopes + 1e-300), 0)))
+        # Chance gives every axis some slope, which is taken off. Two errors' worth is put back,
+        # since slopes that came out too flat cost more coverage than steep ones gain.
+        error = influence**2 @ (self.scores**2).mean(axis=1)[draw]
+        length = slopes @ slopes + 1e-300
+        return np.asarray(slopes * np.sqrt(max(length - (axes - 2) * error, 0) / length))
