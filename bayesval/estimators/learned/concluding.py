@@ -6,8 +6,8 @@ import numpy as np
 
 from bayesval.estimators.interface import Effort, Estimate, Target, relative_half_width
 from bayesval.estimators.learned.fallbacks import by_counting, without_surrogate
-from bayesval.estimators.learned.flukes import MOST_CHECKS, with_flukes
 from bayesval.estimators.learned.learning import Guide, surprising, updated
+from bayesval.estimators.learned.loose_ends import MOST_CHECKS, with_loose_ends
 from bayesval.estimators.learned.measuring import Stage, measure, sample
 from bayesval.estimators.learned.posterior import Tally
 from bayesval.estimators.learned.preparing import most_worth_learning, refined
@@ -17,6 +17,7 @@ SMALLEST_STAGE = 100
 LARGEST_STAGE = 8192
 MOST_RESTARTS = 2
 NEARLY_CERTAIN = 0.9
+SHARP = 0.03
 FINEST_FORECAST = 1e-3
 
 
@@ -55,7 +56,7 @@ def conclude(
         found = Estimate(draws[:, policy], kept, tally.findings(policy))
         measured = [stage.evidence[policy] for stage in stages]
         checks = min(effort.left(target), MOST_CHECKS)
-        estimates.append(with_flukes(found, target, guide, measured, checks, rng))
+        estimates.append(with_loose_ends(found, target, guide, measured, checks, rng))
     return estimates
 
 
@@ -87,9 +88,11 @@ def _worth_learning(
     if not tally.is_informative:
         return min(learned // 4, left // 6)
     for guide, fresh, seen in zip(guides, stage.evidence, stage.samples, strict=True):
-        # An exact surrogate that misses even a far failure has overlooked a whole mode.
-        missed = seen.log_weights[surprising(guide.surrogate, fresh)]
-        if missed.size and (guide.settled or np.exp(missed).sum() > 0.2 * tally.estimate.min()):
+        missed = surprising(guide.surrogate, fresh)
+        # A sharp surrogate that misses even a far failure has overlooked a whole mode.
+        astray = missed & (guide.settled > 0 or guide.surrogate.is_far_from_failing(fresh.u))
+        weighty = np.exp(seen.log_weights[missed]).sum() > 0.2 * tally.estimate.min()
+        if weighty or (astray.any() and guide.surrogate.fuzz.size < SHARP):
             return min(learned // 2, left // 4)
     return 0
 

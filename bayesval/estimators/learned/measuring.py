@@ -113,7 +113,10 @@ class _Appraisal(NamedTuple):
         far = np.linalg.norm(pool.u, axis=1) > 0.8 * guide.region.radius
         scouting = far * np.exp(pool.log_weights - guide.scouts.log_weights(pool.u))
         unsure = min(guide.surrogate.fuzz.size, 0.25)
-        guards = (0.05 + unsure, 1 - chance), (0.08, (1 - chance) * scouting)
+        guards = (
+            (0.05 + unsure, 1 - chance),
+            (0.3 if guide.settled else 0.08, (1 - chance) * scouting),
+        )
         return cls(blended((0.67, doubted), (0.2, weights * chance), *guards), doubted, cap)
 
 

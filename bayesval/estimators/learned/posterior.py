@@ -12,7 +12,7 @@ from bayesval.stats.arrays import Floats, Ints
 from bayesval.stats.findings import Finding, Severity
 
 FEWEST_FAILURES = 5
-_HEAVIER = 1.1
+_HEAVIER = 0.8
 _POOL_SKEW = 1.1
 """Student's t on a few skewed replicates is about this much too narrow."""
 _EXACT_TERMS = 100
@@ -61,7 +61,7 @@ class Tally:
         return bool((self.unseen < 0.5 * self.estimate).all())
 
     def draws(self, rng: np.random.Generator) -> Floats:
-        """(draws, policies), paired. Their mean is the estimate, unless it is very uncertain."""
+        """(draws, policies), paired. Their mean is the estimate."""
         freedom = len(self.scatter) - 1
         student = np.sqrt(freedom / rng.chisquare(freedom, (POSTERIOR_DRAWS, 1)))
         errors = _POOL_SKEW * student * _normal_sum(self.scatter, rng)
@@ -82,7 +82,7 @@ class Tally:
         relative = (errors - errors.mean(axis=0)) / self.estimate
         relative *= np.where(self.effective_failures < FEWEST_FAILURES, 2.0, 1.0)
         factors = np.where(relative < 0, np.exp(np.minimum(relative, 0)), 1 + relative)
-        return np.minimum(self.estimate * factors, 1.0)
+        return np.minimum(self.estimate * factors / factors.mean(axis=0), 1.0)
 
     def findings(self, policy: int) -> tuple[Finding, ...]:
         count = float(self.effective_failures[policy])

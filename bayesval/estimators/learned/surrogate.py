@@ -13,7 +13,7 @@ from bayesval.estimators.learned.clause import ClauseModel, fit_clause
 from bayesval.estimators.learned.evidence import Evidence
 from bayesval.estimators.learned.fuzz import EXACT, Errors, Fuzz
 from bayesval.estimators.learned.readings import holds
-from bayesval.stats.arrays import Floats
+from bayesval.stats.arrays import Flags, Floats
 from bayesval.stats.margins import Margins
 
 MOST_WAVES = 24
@@ -67,6 +67,10 @@ class Surrogate:
     def forecast(self, u: Floats, threshold: float = 0.0) -> Forecast:
         members, spreads = self.predict(u)
         return Forecast((members - threshold) / spreads)
+
+    def is_far_from_failing(self, u: Floats) -> Flags:
+        """Too safe for a failure there to be a known mode that was extrapolated badly."""
+        return self.margin(u) > 0.3
 
     def downhill(self, u: Floats) -> Floats:
         """Unit vectors along which the deciding clause's margin falls fastest."""
