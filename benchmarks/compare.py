@@ -34,7 +34,9 @@ def system(margin):
 SMOOTH = system(lambda a, b, noise, z: z - a)
 NOISY = system(lambda a, b, noise, z: z - 0.8 * a - 0.6 * noise)
 FAINTLY_NOISY = system(lambda a, b, noise, z: z - 0.96 * a - 0.28 * noise)
+FLAG = system(lambda a, b, noise, z: np.sign(z - 0.6 * a - 0.8 * noise))
 PAIRS = {
+    "common, noisy, a flag alone": (FLAG, 1.5, 1.55),
     "common, noisy": (NOISY, 1.5, 1.55),
     "rare, noisy": (FAINTLY_NOISY, 4.5, 4.52),
     "common, smooth": (SMOOTH, 1.5, 1.55),
@@ -175,7 +177,7 @@ def main():
     studies = {study.__name__: study for study in (pairing, coverage, equal, many, family)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="*", choices=list(studies))
-    parser.add_argument("--runs", type=int, default=20)
+    parser.add_argument("--runs", type=int, default=30)
     arguments = parser.parse_args()
     for name in arguments.studies or studies:
         for row in studies[name](arguments.runs):

@@ -14,6 +14,7 @@ from scipy.special import logsumexp
 from bayesval.estimators import learned
 from bayesval.estimators.batches import batch_sizes
 from bayesval.estimators.interface import Estimate, Sample, Target
+from bayesval.estimators.thinning import scaled, thinned
 from bayesval.estimators.weighted import NOMINAL_SHARE, missed_mode_findings, with_guards
 from bayesval.stats import weights
 from bayesval.stats.arrays import Flags, Floats, Ints
@@ -78,18 +79,29 @@ def is_common(failed: Flags, rollouts: int) -> Flags:
 
 
 def counted(
-    targets: Sequence[Target], rollouts: int, rng: np.random.Generator, pilot: Sweep | None = None
+    targets: Sequence[Target],
+    rollouts: int,
+    rng: np.random.Generator,
+    pilot: Sweep | None = None,
+    *,
+    keep: bool = False,
 ) -> list[Estimate]:
-    """Plain Monte Carlo on `rollouts` more shared scenarios."""
+    """Plain Monte Carlo on `rollouts` more shared scenarios. With `keep`, samples hold theirs."""
     dim, width = targets[0].dim, max(target.width for target in targets)
-    batches = (rng.standard_normal((size, dim)) for size in batch_sizes(rollouts, dim, width))
-    parts = [sweep(targets, u, "count")[0] for u in batches]
-    run = Sweep.concatenate([pilot, *parts] if pilot else parts)
+    parts, kept = [pilot] if pilot else [], [list[Sample]() for _ in targets]
+    for size in batch_sizes(rollouts, dim, width):
+        u = rng.standard_normal((size, dim))
+        parts.append(sweep(targets, u, "count")[0])
+        for i, own in enumerate(kept if keep else ()):
+            batch = scaled(replace(parts[-1].sample(i), u=u), size / rollouts)
+            own[:] = [thinned(Sample.concatenate([*own, batch]), rng)]
+    run = Sweep.concatenate(parts)
     draws, trials = weights.posterior_draws(run.log_weights, run.failed, rng), len(run.failed)
     estimates = []
     for i, failures in enumerate(run.failed.sum(axis=0).tolist()):
         findings = () if failures else (weights.no_failure_finding(targets[i].calls, trials),)
-        estimates.append(Estimate(draws[:, i], run.sample(i), findings, (failures, trials)))
+        sample = kept[i][0] if keep else run.sample(i)
+        estimates.append(Estimate(draws[:, i], sample, findings, (failures, trials)))
     return estimates
 
 

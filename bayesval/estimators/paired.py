@@ -80,9 +80,16 @@ def _guided(targets: Sequence[Target], effort: Effort, rng: np.random.Generator)
     (stream,) = rng.spawn(1)
     guides = [learned.prepare(target, effort, deepcopy(stream)) for target in targets]
     found: dict[int, Estimate] = {}
+    plain: list[int] = []
     for group in _groups(guides, rng):
         members = [targets[i] for i in group], [guides[i] for i in group]
-        found.update(zip(group, learned.conclude(*members, effort, rng), strict=True))
+        if any(guide.rival == "monte_carlo" for guide in members[1]):
+            plain += group.tolist()
+        else:
+            found.update(zip(group, learned.conclude(*members, effort, rng), strict=True))
+    if counted := [targets[i] for i in plain]:
+        rollouts = min(map(effort.left, counted))
+        found.update(zip(plain, crowd.counted(counted, rollouts, rng, keep=True), strict=True))
     return [found[i] for i in range(len(targets))]
 
 
@@ -91,7 +98,7 @@ def _groups(guides: Sequence[learned.Guide], rng: np.random.Generator) -> list[I
     pool = Pool.draw(Mixture.blend([(1.0, guide.region.main) for guide in guides]), 8192, 512, rng)
     masses = np.zeros((len(guides), len(pool.u)))
     for mass, guide in zip(masses, guides, strict=True):
-        if guide.usable:
+        if guide.usable or guide.rival == "monte_carlo":
             forecast = guide.surrogate.forecast(pool.u)
             mass += stakes(pool.log_weights, forecast) * forecast.chance
             mass /= mass.sum() or 1.0

@@ -6,7 +6,7 @@ from scipy import stats
 from scipy.special import ndtr
 
 import bayesval as bv
-from benchmarks.compare import NOISY, PLANE, SMOOTH, apart, system, width
+from benchmarks.compare import FLAG, NOISY, PLANE, SMOOTH, apart, system, width
 
 
 def covers(number, exact):
@@ -39,11 +39,13 @@ def test_each_risk_explains_its_failures_after_a_reload(rare, tmp_path):
     assert bv.load(risk.save(tmp_path / "one.nc")).verdict(1e-5) == "pass"
 
 
-def test_pairing_needs_under_a_quarter_of_the_rollouts():
+@pytest.mark.parametrize("problem", [NOISY, FLAG], ids=["a margin", "a flag"])
+def test_pairing_needs_under_a_quarter_of_the_rollouts(problem):
     policies = {"a": 1.5, "b": 1.53}
-    paired = bv.compare(NOISY, policies, budget=6000, random_seed=2)
+    paired = bv.compare(problem, policies, budget=6000, random_seed=2)
     assert covers(paired.ratio("a", "b"), ndtr(-1.5) / ndtr(-1.53))
-    assert width(paired) < width(apart(NOISY, policies, 24_000, seed=2))
+    assert width(paired) < width(apart(problem, policies, 24_000, seed=2))
+    assert paired.risks["a"].sensitivity().index[0] == "a"
 
 
 def test_one_policy_under_two_names_is_not_told_apart():
