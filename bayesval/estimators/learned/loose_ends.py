@@ -23,6 +23,8 @@ MOST_CHECKS = 4 * REPEATS
 EVERYWHERE = 0.75
 """The prior chance that flukes are as common in the environment as where they were seen."""
 MOST_UNMAPPED = 0.5
+MOST_STRAYS = 5
+"""More than this were met early, and learning has followed them in without finding a mode."""
 
 
 def with_loose_ends(
@@ -44,7 +46,9 @@ def with_loose_ends(
         strays += int((aside & seen.failed & ~seen.broken).sum())
     if flukes := _count_flukes(sum(suspects[1:], suspects[0]), target, target.calls + rollouts):
         return _with_flukes(found, flukes, calm, rng)
-    return _with_strays(found, strays, np.concatenate(radii), target.dim, rng) if strays else found
+    if 0 < strays <= MOST_STRAYS:
+        return _with_strays(found, strays, np.concatenate(radii), target.dim, rng)
+    return found
 
 
 def _with_flukes(found: Estimate, flukes: float, calm: int, rng: np.random.Generator) -> Estimate:

@@ -91,7 +91,7 @@ class Tally:
         message = (
             f"The estimate rests on {count:.1f} effective failures, so its interval is widened."
         )
-        remedy = "Raise the budget, or return the metric at every step."
+        remedy = "Raise the budget."
         return (Finding("failure_ess", Severity.CRITICAL, message, remedy, count, FEWEST_FAILURES),)
 
 
