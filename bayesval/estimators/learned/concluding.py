@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesval.estimators.interface import Effort, Estimate, Target, relative_half_width
 from bayesval.estimators.learned.fallbacks import by_counting, without_surrogate
-from bayesval.estimators.learned.learning import Guide, surprising, updated
+from bayesval.estimators.learned.learning import Guide, is_noisy, surprising, updated
 from bayesval.estimators.learned.loose_ends import MOST_CHECKS, with_loose_ends
 from bayesval.estimators.learned.measuring import Stage, measure, sample
 from bayesval.estimators.learned.posterior import Tally
@@ -28,6 +28,9 @@ def conclude(
     if not guides[0].usable:
         return [without_surrogate(targets[0], guides[0], effort, rng)]
 
+    noisy = np.array(
+        [is_noisy(t, guide.evidence) for t, guide in zip(targets, guides, strict=True)]
+    )
     stages: list[Stage] = []
     restarts, needed = 0, 0.0
     good_enough = max(FINEST_FORECAST, (effort.precision or 0) / 5)
@@ -35,7 +38,7 @@ def conclude(
     while (left := min(map(effort.left, targets)) - kept_back) > 0:
         size = _stage_size(stages, left, needed, effort)
         stages.append(measure(targets, guides, size, good_enough, rng))
-        tally, spent = Tally.of(stages), sum(map(len, stages))
+        tally, spent = Tally.of(stages, noisy), sum(map(len, stages))
         draws, left = tally.draws(rng), left - len(stages[-1])
         effort.report(draws[:, 0])
         if len(targets) == 1 and _better_counted(tally, spent, left):

@@ -92,6 +92,13 @@ def updated(guide: Guide, fresh: Evidence, rng: np.random.Generator) -> Guide:
     return Guide(evidence, surrogate, region, leads, unsettled=moved or any(map(len, leads)))
 
 
+def is_noisy(target: Target, evidence: Evidence) -> bool:
+    """Whether a rollout's margin differs when it is run again."""
+    first = evidence[int(np.argmin(evidence.broken)) :][:1]
+    again = target(first.u, "repeat").margins.overall()
+    return not np.allclose(again, first.margins.overall(), rtol=1e-6, atol=0)
+
+
 def surprising(surrogate: Surrogate, fresh: Evidence) -> Flags:
     return fresh.failed & (surrogate.forecast(fresh.u).chance < 1e-4)
 

@@ -17,7 +17,9 @@ from bayesval.stats.arrays import Floats
 from bayesval.stats.findings import Finding, Severity
 
 CLEARLY_SAFE = 6.0
-"""In standard deviations of the surrogate's error, and of the noise in a repeated rollout."""
+"""In standard deviations of the surrogate's error."""
+FREAK = 15.0
+"""In standard deviations of the repeats, which are too few to measure theirs well."""
 REPEATS = 5
 MOST_CHECKS = 4 * REPEATS
 EVERYWHERE = 0.75
@@ -107,4 +109,4 @@ def _is_fluke(suspect: Evidence, target: Target) -> bool:
     if again.failed.any():
         return False
     margins = np.minimum(again.margins.overall(), 1e100)
-    return bool(margins.mean() - suspect.margins.overall()[0] > CLEARLY_SAFE * margins.std(ddof=1))
+    return bool(margins.mean() - suspect.margins.overall()[0] > FREAK * margins.std(ddof=1))

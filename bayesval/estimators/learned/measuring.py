@@ -22,6 +22,7 @@ from bayesval.stats.mixture import Mixture
 POOL_PER_ROLLOUT = 100
 LARGEST_POOL = 2**16
 SOBOL_GAIN = 8
+LONG_SHOT = 0.01
 SHARPER, SHARPEST_POOL = 6, 2**18
 
 
@@ -40,6 +41,8 @@ class Stage:
     """(rollouts, policies): w f / π."""
     unseen: Floats
     """The size that a mistake would likely have had, for when few or none were seen."""
+    long_shots: Floats
+    """The variance that the surrogate expects from failures too unlikely to have been seen."""
     samples: list[Sample]
     evidence: list[Evidence]
 
@@ -77,11 +80,14 @@ def measure(
     u, log_weights = pool.u[rows], pool.log_weights[rows] - np.log(chances)
     outcomes = [target(u, "measure") for target in targets]
     predicted = _predicted(pool, forecasts, caps)
+    expected = predicted[:, rows] / chances[:, None]
+    odds = np.column_stack([forecast.chance[rows] for forecast in forecasts])
     stage = Stage(
         _by_replicate(predicted),
-        predicted[:, rows] / chances[:, None],
+        expected,
         np.column_stack([np.exp(log_weights) * outcome.failed for outcome in outcomes]),
         np.median(doubted[rows] / chances[:, None], axis=0),
+        (expected.sum(axis=0) ** 2 / odds * (odds < LONG_SHOT)).sum(axis=0),
         [Sample.of(u, outcome, log_weights) for outcome in outcomes],
         [Evidence.of(u, outcome) for outcome in outcomes],
     )

@@ -8,10 +8,11 @@ import numpy as np
 from bayesval.estimators.interface import POSTERIOR_DRAWS
 from bayesval.estimators.learned.measuring import Stage, shares_of
 from bayesval.estimators.learned.pool import REPLICATES
-from bayesval.stats.arrays import Floats, Ints
+from bayesval.stats.arrays import Flags, Floats, Ints
 from bayesval.stats.findings import Finding, Severity
 
 FEWEST_FAILURES = 5
+_LONG_SHOTS = 0.6
 _HEAVIER = 0.8
 _POOL_SKEW = 1.1
 """Student's t on a few skewed replicates is about this much too narrow."""
@@ -28,10 +29,13 @@ class Tally:
     """Each replicate of the pool's share in the error of the forecast."""
     corrections: Floats
     unseen: Floats
+    long_shots: Floats
+    """The standard deviation that failures too unlikely to have been seen would add."""
     failures: Ints
 
     @classmethod
-    def of(cls, stages: Sequence[Stage]) -> "Tally":
+    def of(cls, stages: Sequence[Stage], noisy: Flags) -> "Tally":
+        """The surrogate's long shots are believed only of `noisy` simulators."""
         shares = shares_of(stages)[:, None]
         by_rollout = np.repeat(shares, [len(stage) for stage in stages], axis=0)
         real = by_rollout * np.vstack([stage.real for stage in stages])
@@ -47,7 +51,15 @@ class Tally:
         scatter = by_replicate * (forecasts - forecast) * np.sqrt(count / (count - 1))
         unseen = (shares * np.array([stage.unseen for stage in stages])).max(axis=0)
         estimate = np.maximum(forecast + corrections.sum(axis=0), unseen + 1e-300)
-        return cls(estimate, scatter, corrections, unseen, (real > 0).sum(axis=0))
+        variance = belief[1, 0] * (shares**2 * [stage.long_shots for stage in stages]).sum(axis=0)
+        return cls(
+            estimate,
+            scatter,
+            corrections,
+            unseen,
+            noisy * np.sqrt(variance),
+            (real > 0).sum(axis=0),
+        )
 
     @property
     def effective_failures(self) -> Floats:
@@ -73,8 +85,9 @@ class Tally:
 
         # The prior: one more mistake each way, as large as any seen, and mostly common to policies.
         # Failures that were missed are those least likely to be picked, so they weigh the most.
-        for side, spread in (1, _HEAVIER), (-1, 0.0):
-            size = np.maximum((side * self.corrections).max(axis=0), self.unseen)
+        upward = np.maximum(self.unseen, _LONG_SHOTS * self.long_shots)
+        for side, least, spread in (1, upward, _HEAVIER), (-1, self.unseen, 0.0):
+            size = np.maximum((side * self.corrections).max(axis=0), least)
             shared = rng.gamma(_SHARED_PRIOR, size=(POSTERIOR_DRAWS, 1))
             size = size * rng.lognormal(0, spread, (POSTERIOR_DRAWS, 1))
             errors += side * size * (shared + rng.gamma(1 - _SHARED_PRIOR, size=errors.shape))

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesval.estimators.interface import Effort, Target
 from bayesval.estimators.learned.evidence import Evidence
-from bayesval.estimators.learned.learning import Guide, explore, first_guide, taught
+from bayesval.estimators.learned.learning import Guide, explore, first_guide, is_noisy, taught
 from bayesval.estimators.learned.region import polished
 from bayesval.stats.mixture import Mixture
 
@@ -107,5 +107,4 @@ def _only_chains_can_follow(target: Target, guide: Guide) -> bool:
     if fuzz.size < 1.9 * fuzz.most or in_three_directions > 0.72:
         return False
     margins = guide.evidence.margins.overall()
-    again = target(guide.evidence.u[:4], "repeat").margins.overall()
-    return len(np.unique(margins)) > len(margins) / 2 and np.allclose(again, margins[:4])
+    return len(np.unique(margins)) > len(margins) / 2 and not is_noisy(target, guide.evidence)

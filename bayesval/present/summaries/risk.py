@@ -132,4 +132,7 @@ def _weights_reading(data: DataTree) -> str:
     stored = int(data["rollout_stats/failed"].sum())
     ess, k = (float(data["diagnostics"][name]) for name in ("failure_ess", "pareto_k"))
     tail = "" if np.isnan(k) else f"; Pareto k is {k:.2f}, where over 0.7 means a few dominate"
-    return f"The {numbers.count(stored, 'stored failure')} count as {ess:,.0f} equal ones{tail}."
+    reading = f"The {numbers.count(stored, 'stored failure')} count as {ess:,.0f} equal ones{tail}"
+    if meta_of(data).get("method") == "auto":
+        reading += " (this bears on the pictures of failures; the risk is judged by its own error)"
+    return f"{reading}."
