@@ -27,6 +27,10 @@ class Plan(Result):
         """The fewest plain rollouts that do it."""
         return int(self.meta["rollouts"])
 
+    def __index__(self) -> int:
+        """`int(plan)` is its rollouts."""
+        return self.rollouts
+
     @property
     def rule_of_thumb(self) -> int | None:
         """ln(2/δ) / (ε² p) for a precision, and ln(1/δ) / limit for clean trials; δ = 1 - prob."""

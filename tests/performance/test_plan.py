@@ -47,3 +47,7 @@ def test_failures_make_a_limit_dearer():
 def test_bad_input(arguments):
     with pytest.raises(bv.InputError):
         bv.plan(**arguments)
+
+
+def test_a_plan_converts_to_its_rollouts():
+    assert int(bv.plan(limit=1e-3)) == 2994
