@@ -19,6 +19,7 @@ from benchmarks.peers import PEERS
 from benchmarks.runs import PROBLEMS, STRUCTURED, Job, Score, run, saved_runs
 
 ROLLOUT_SECONDS = 1e-3
+OPENTURNS = tuple(f"ot:{peer}" for peer in PEERS)
 ROUGH = [name for name in PROBLEMS if name.startswith(("flag", "noisy"))]
 SMOOTH = [name for name in PROBLEMS if name not in (*ROUGH, *SIZED)]
 
@@ -31,7 +32,7 @@ class Table(NamedTuple):
     title: str
     budgets: dict
     method: str = "auto"
-    rivals: tuple = tuple(f"ot:{peer}" for peer in PEERS)
+    rivals: tuple = OPENTURNS
     precision: float | None = None
     most_seeds: int | None = None
 
@@ -53,7 +54,9 @@ TABLES = {
         "Up to 10 inputs, 200 rollouts", dict.fromkeys(with_inputs(1, 10), 200), rivals=()
     ),
     "many": Table(
-        "More than 20 inputs, 10,000 rollouts", dict.fromkeys(with_inputs(21, 999), 10_000)
+        "More than 20 inputs, 10,000 rollouts",
+        dict.fromkeys(with_inputs(21, 999), 10_000),
+        rivals=(*OPENTURNS, "subset"),
     ),
     "steps": Table(
         "A margin for each step or clause, 2,000 rollouts (braking 10,000)",
@@ -112,7 +115,9 @@ def show(table, done, seeds):
             # A rival that gives up at once has spent nothing, and has not done the work.
             best = min(rivals, key=lambda r: rivals[r].rmse ** 2 * max(rivals[r].calls, s.calls))
             rival, gains[name] = rivals[best], gain(table, s, rivals[best])
-            cells += [f"{best.removeprefix('ot:')} {rival.rmse:.1%} / {rival.work:,.1f}"]
+            cells += [
+                f"{best.removeprefix('ot:') if 'ot:' in best else 'our ' + best} {rival.rmse:.1%} / {rival.work:,.1f}"
+            ]
             cells += [f"{gains[name]:,.1f}×"]
         print(f"| {' | '.join(map(str, cells))} |")
 

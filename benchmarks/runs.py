@@ -75,7 +75,8 @@ def ours(job):
         random_seed=job.seed,
         progressbar=False,
     )
-    return risk.estimate, *risk.interval(), sum(calls)
+    low, high = risk.interval()
+    return risk.estimate, low if risk.found_failure else 0.0, high, sum(calls)
 
 
 def run(job):

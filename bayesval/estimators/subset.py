@@ -23,6 +23,7 @@ SCOUT_SHARE = 0.1
 LARGEST_PRELUDE = 2000
 USUAL_RISK = 1e-6
 NOT_RARE = 0.05
+FEWEST_LEADS = 12
 MOST_VALUES = 1_000_000
 
 
@@ -126,6 +127,9 @@ def _round_scouts(
         "The margin did not lead the chains to failure, so importance sampling round the "
         "failures that scouts met made the estimate."
     )
-    return replace(
-        found, findings=(Finding("method_changed", Severity.NOTE, message), *found.findings)
-    )
+    if len(seen) >= FEWEST_LEADS:
+        note = Finding("method_changed", Severity.NOTE, message)
+        return replace(found, findings=(note, *found.findings))
+    message += f" They met only {len(seen)}, so other ways to fail may be missing. It is widened."
+    doubt = Finding("missed_mode", Severity.CRITICAL, message, "Raise the budget.", len(seen))
+    return replace(found, draws=widened(found.draws), findings=(doubt, *found.findings))

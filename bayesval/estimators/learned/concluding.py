@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bayesval.estimators.batches import largest_batch
 from bayesval.estimators.interface import Effort, Estimate, Target, relative_half_width
 from bayesval.estimators.learned.fallbacks import by_counting, without_surrogate
 from bayesval.estimators.learned.learning import Guide, is_noisy, surprising, updated
-from bayesval.estimators.learned.loose_ends import MOST_CHECKS, with_loose_ends
+from bayesval.estimators.learned.loose_ends import MOST_CHECKS, REPEATS, LooseEnds
 from bayesval.estimators.learned.measuring import Stage, measure, sample
 from bayesval.estimators.learned.posterior import Tally
 from bayesval.estimators.learned.preparing import most_worth_learning, refined
@@ -34,9 +35,11 @@ def conclude(
     stages: list[Stage] = []
     restarts, needed = 0, 0.0
     good_enough = max(FINEST_FORECAST, (effort.precision or 0) / 5)
-    kept_back = min(min(map(effort.left, targets)) // 20, MOST_CHECKS)
+    ends = [LooseEnds.of(guide, guide.evidence) for guide in guides]
+    kept_back = _kept_back(min(map(effort.left, targets)))
     while (left := min(map(effort.left, targets)) - kept_back) > 0:
-        size = _stage_size(stages, left, needed, effort)
+        fits = min(max(largest_batch(t.dim, t.width), 1000) for t in targets)
+        size = min(_stage_size(stages, left, needed, effort), fits)
         stages.append(measure(targets, guides, size, good_enough, rng))
         tally, spent = Tally.of(stages, noisy), sum(map(len, stages))
         draws, left = tally.draws(rng), left - len(stages[-1])
@@ -50,17 +53,25 @@ def conclude(
         lesson = _worth_learning(guides, stages[-1], tally, needed, left)
         if lesson and restarts < MOST_RESTARTS and left >= 2 * spent:
             guides = _relearned(targets, guides, stages[-1], lesson, rng)
+            ends = [LooseEnds.of(guide, guide.evidence) for guide in guides]
             stages, restarts = [], restarts + 1
-        elif effort.precision is not None and needed <= 0 and len(stages) > 1:
+            continue
+        fresh = map(LooseEnds.of, guides, stages[-1].evidence)
+        ends, stages[-1] = list(map(LooseEnds.__add__, ends, fresh)), stages[-1].retired(rng)
+        if effort.precision is not None and needed <= 0 and len(stages) > 1:
             break
     estimates = []
-    for policy, (target, guide) in enumerate(zip(targets, guides, strict=True)):
+    for policy, target in enumerate(targets):
         kept = thinned(sample(stages, policy), rng)
         found = Estimate(draws[:, policy], kept, tally.findings(policy))
-        measured = [stage.evidence[policy] for stage in stages]
         checks = min(effort.left(target), MOST_CHECKS)
-        estimates.append(with_loose_ends(found, target, guide, measured, checks, rng))
+        estimates.append(ends[policy].widening(found, target, checks, rng))
     return estimates
+
+
+def _kept_back(left: int) -> int:
+    """Rollouts for repeating odd failures at the end."""
+    return min(max(left // 20, REPEATS), left // 5, MOST_CHECKS)
 
 
 def _stage_size(stages: list[Stage], left: int, needed: float, effort: Effort) -> int:
@@ -93,7 +104,7 @@ def _worth_learning(
     for guide, fresh, seen in zip(guides, stage.evidence, stage.samples, strict=True):
         missed = surprising(guide.surrogate, fresh)
         # A sharp surrogate that misses even a far failure has overlooked a whole mode.
-        astray = missed & (guide.settled > 0 or guide.surrogate.is_far_from_failing(fresh.u))
+        astray = missed & (guide.settled > 0 or guide.is_aside(fresh.u))
         weighty = np.exp(seen.log_weights[missed]).sum() > 0.2 * tally.estimate.min()
         if weighty or (astray.any() and guide.surrogate.fuzz.size < SHARP):
             return min(learned // 2, left // 4)

@@ -20,6 +20,10 @@ class Evidence:
     def of(cls, u: Floats, outcomes: Outcomes) -> "Evidence":
         return cls(u, outcomes.failed, outcomes.broken, outcomes.margins)
 
+    @property
+    def only_flags(self) -> bool:
+        return len(np.unique(self.margins[~self.broken].overall())) <= 2
+
     def __len__(self) -> int:
         return len(self.u)
 

@@ -57,6 +57,15 @@ class Guide:
         parts = (0.82, region.main), (0.1, region.outposts), (0.06, self.scouts), (0.02, nominal)
         return Mixture.blend(parts)
 
+    def is_aside(self, u: Floats) -> Flags:
+        """Where a failure would be a new mode, and not a known one that was extrapolated badly.
+
+        Nowhere, if most rollouts fail once they are far enough out, as with many skewed inputs.
+        """
+        squares = np.vecdot(self.evidence.u, self.evidence.u)
+        mostly_fails = self.evidence.failed[squares >= np.quantile(squares, 0.9)].mean() > 0.5
+        return (self.surrogate.margin(u) > 0.3) & (not mostly_fails)
+
 
 def explore(target: Target, rollouts: int, rng: np.random.Generator) -> Evidence:
     """Points at many scales, which meet modes that following the margin would miss."""
@@ -93,8 +102,9 @@ def updated(guide: Guide, fresh: Evidence, rng: np.random.Generator) -> Guide:
 
 
 def is_noisy(target: Target, evidence: Evidence) -> bool:
-    """Whether a rollout's margin differs when it is run again."""
-    first = evidence[int(np.argmin(evidence.broken)) :][:1]
+    """Whether rollouts differ when run again. A flag shows that only near the boundary."""
+    count = min(1 + len(evidence) // 100, 8) if evidence.only_flags else 1
+    first = evidence[np.argsort(evidence.failed & ~evidence.broken, kind="stable")[-count:]]
     again = target(first.u, "repeat").margins.overall()
     return not np.allclose(again, first.margins.overall(), rtol=1e-6, atol=0)
 

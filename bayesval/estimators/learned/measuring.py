@@ -16,6 +16,7 @@ from bayesval.estimators.learned.evidence import Evidence
 from bayesval.estimators.learned.learning import Guide
 from bayesval.estimators.learned.pool import REPLICATES, Pool, blended, choose, stakes
 from bayesval.estimators.learned.surrogate import Forecast
+from bayesval.estimators.thinning import thinned
 from bayesval.stats.arrays import Floats
 from bayesval.stats.mixture import Mixture
 
@@ -48,6 +49,10 @@ class Stage:
 
     def __len__(self) -> int:
         return len(self.real)
+
+    def retired(self, rng: np.random.Generator) -> "Stage":
+        """Only what the result needs, so that memory does not grow with the budget."""
+        return replace(self, samples=[thinned(s, rng) for s in self.samples], evidence=[])
 
     def is_limited_by(self, predicted: Floats, good_enough: float) -> bool:
         """Whether a larger pool, which costs no rollouts, would cut the error.

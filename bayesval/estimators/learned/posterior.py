@@ -49,15 +49,16 @@ class Tally:
         by_replicate = np.repeat(shares, REPLICATES, axis=0) / REPLICATES
         forecast, count = (by_replicate * forecasts).sum(axis=0), len(forecasts)
         scatter = by_replicate * (forecasts - forecast) * np.sqrt(count / (count - 1))
-        unseen = (shares * np.array([stage.unseen for stage in stages])).max(axis=0)
+        unseen = np.median(shares * [stage.unseen for stage in stages], axis=0)
         estimate = np.maximum(forecast + corrections.sum(axis=0), unseen + 1e-300)
-        variance = belief[1, 0] * (shares**2 * [stage.long_shots for stage in stages]).sum(axis=0)
+        variance = (shares**2 * [stage.long_shots for stage in stages]).sum(axis=0)
+        variance *= np.maximum(belief[1, 0], 0.4)
         return cls(
             estimate,
             scatter,
             corrections,
             unseen,
-            noisy * np.sqrt(variance),
+            np.where(noisy, np.sqrt(variance), 0.0),
             (real > 0).sum(axis=0),
         )
 

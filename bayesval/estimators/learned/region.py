@@ -7,6 +7,7 @@ import numpy as np
 from bayesval.estimators.descent import Population, Walker, move, next_threshold, regrow
 from bayesval.estimators.learned.proposal import FEW_INPUTS, FUZZ, blend_of, improved, proposals
 from bayesval.estimators.learned.surrogate import Surrogate
+from bayesval.estimators.learned.threads import on_one_thread
 from bayesval.stats.arrays import Floats
 from bayesval.stats.mixture import Mixture
 
@@ -33,6 +34,7 @@ class Region:
         return _radius(self.log_risk)
 
 
+@on_one_thread
 def map_region(surrogate: Surrogate, seeds: Floats, rng: np.random.Generator) -> Region:
     """Descend the surrogate's margin, and walk in from `seeds`, which may lie in other modes."""
 
@@ -73,13 +75,17 @@ def map_region(surrogate: Surrogate, seeds: Floats, rng: np.random.Generator) ->
     return Region(main, outposts, roamers.u[:, :-1], threshold, weighed or log_risk)
 
 
+@on_one_thread
 def polished(region: Region, surrogate: Surrogate, rng: np.random.Generator) -> Region:
     """The same region with a closer proposal, which only the estimate needs."""
-    main = region.main
-    for _ in range(1 if main.dim <= FEW_INPUTS else 4):
-        rough = Mixture.blend([(0.9, main), (0.1, region.outposts)])
-        main, _ = improved(rough, surrogate, region.threshold, min(12_000, 2**21 // main.dim), rng)
-    return replace(region, main=main)
+    mains = [region.main]
+    for _ in range(1 if region.main.dim <= FEW_INPUTS else 4):
+        rough = Mixture.blend([(0.9, mains[-1]), (0.1, region.outposts)])
+        size = min(12_000, 2**21 // rough.dim)
+        mains.append(improved(rough, surrogate, region.threshold, size, rng)[0])
+    # With a sharp surrogate the error lies in the pool, and several fits leave fewer gaps than one.
+    sharp = surrogate.fuzz.size < 0.01 and len(mains) > 2
+    return replace(region, main=blend_of(mains[-3:]) if sharp else mains[-1])
 
 
 def _radius(log_risk: float) -> float:

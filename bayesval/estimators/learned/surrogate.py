@@ -13,11 +13,13 @@ from bayesval.estimators.learned.clause import ClauseModel, fit_clause
 from bayesval.estimators.learned.evidence import Evidence
 from bayesval.estimators.learned.fuzz import EXACT, Errors, Fuzz
 from bayesval.estimators.learned.readings import holds
-from bayesval.stats.arrays import Flags, Floats
+from bayesval.estimators.learned.threads import on_one_thread
+from bayesval.stats.arrays import Floats
 from bayesval.stats.margins import Margins
 
 MOST_WAVES = 24
 _BLOCK = 2048
+_NOISY = 0.04
 
 
 @dataclass(frozen=True)
@@ -64,13 +66,10 @@ class Surrogate:
         margin: Floats = members.mean(axis=0) + luck * spreads
         return margin
 
+    @on_one_thread
     def forecast(self, u: Floats, threshold: float = 0.0) -> Forecast:
         members, spreads = self.predict(u)
         return Forecast((members - threshold) / spreads)
-
-    def is_far_from_failing(self, u: Floats) -> Flags:
-        """Too safe for a failure there to be a known mode that was extrapolated badly."""
-        return self.margin(u) > 0.3
 
     def downhill(self, u: Floats) -> Floats:
         """Unit vectors along which the deciding clause's margin falls fastest."""
@@ -84,6 +83,7 @@ class Surrogate:
         slopes[~slopes.any(axis=1), 0] = 1
         return -slopes / np.linalg.norm(slopes, axis=1, keepdims=True)
 
+    @on_one_thread
     def checked(self, fresh: Evidence) -> "Surrogate":
         """The same surrogate, having measured its errors on rollouts that it has not seen."""
         whole = fresh[~fresh.broken]
@@ -123,6 +123,7 @@ class Surrogate:
         return reduce(np.minimum, by_term)
 
 
+@on_one_thread
 def fit_surrogate(
     evidence: Evidence, previous: Surrogate | None, rng: np.random.Generator
 ) -> Surrogate:
@@ -144,7 +145,15 @@ def fit_surrogate(
             rng,
         )
     fitted = replace(previous, clauses=clauses, terms=terms)
-    return replace(fitted, fuzz=fitted.fuzz.limited(*fitted._ordinary(evidence)))
+    fuzz = fitted.fuzz.limited(*fitted._ordinary(evidence))
+    if evidence.only_flags and max(clause.mislabelled for clause in clauses.values()) > _NOISY:
+        # A fit this cautious has not learned its own rollouts, and all of them say more than a few.
+        _, predicted, real = fitted._compared(evidence[~evidence.broken])
+        both = fitted._combined(predicted), fitted._combined(real)
+        fuzz = replace(
+            fuzz, size=Errors.of(*both, evidence.failed[~evidence.broken]).side, shape=None
+        )
+    return replace(fitted, fuzz=fuzz)
 
 
 def _features(u: Floats) -> Floats:

@@ -70,7 +70,8 @@ def _richer(
     crossings = [PLANE.crossed, strongest] if dim > 1 else [PLANE.crossed]
     for powers in (Powers(degree, crossed) for degree in (2, 4) for crossed in crossings):
         if powers.size(dim) < min(count / (0.65 * powers.degree), MOST_FEATURES):
-            yield Trend.of(powers, ridge(powers.features(u), steps, weights)), 0.9
+            wild = powers.degree > 2 and dim > MOST_CROSSED  # many high powers extrapolate badly
+            yield Trend.of(powers, ridge(powers.features(u), steps, weights)), 0.7 if wild else 0.9
     if not rich:
         return
     for powers in PLANE, Powers(2, strongest):
