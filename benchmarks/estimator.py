@@ -115,9 +115,8 @@ def show(table, done, seeds):
             # A rival that gives up at once has spent nothing, and has not done the work.
             best = min(rivals, key=lambda r: rivals[r].rmse ** 2 * max(rivals[r].calls, s.calls))
             rival, gains[name] = rivals[best], gain(table, s, rivals[best])
-            cells += [
-                f"{best.removeprefix('ot:') if 'ot:' in best else 'our ' + best} {rival.rmse:.1%} / {rival.work:,.1f}"
-            ]
+            who = best.removeprefix("ot:") if best in OPENTURNS else f"our {best}"
+            cells += [f"{who} {rival.rmse:.1%} / {rival.work:,.1f}"]
             cells += [f"{gains[name]:,.1f}×"]
         print(f"| {' | '.join(map(str, cells))} |")
 

@@ -6,6 +6,7 @@ from scipy import stats
 
 import bayesval as bv
 from bayesval.estimators.learned.surrogate import Surrogate
+from benchmarks.own_problems import SEEN
 from benchmarks.problems import CASES, lane_offsets
 
 Q = stats.norm.sf
@@ -89,3 +90,18 @@ def test_a_wrong_surrogate_does_not_bias_the_estimate(monkeypatch):
     predict = Surrogate.predict
     monkeypatch.setattr(Surrogate, "predict", lambda self, u: predict(self, 0.9 * u))
     assert_right(estimate(lambda phi: {"g": 3.5 - phi["x"][:, 0]}, 2, 4000), Q(3.5), within=1)
+
+
+def test_a_fluke_is_checked_even_on_a_small_budget():
+    def simulate(phi, rng):
+        dropout = rng.random(len(phi["x"])) < 0.04
+        return {"g": np.where(dropout, -1, 4.5 - phi["x"][:, 0])}
+
+    assert estimate(simulate, 2, 300).verdict(0.01) != "pass"
+
+
+def test_far_failures_of_many_skewed_inputs_are_no_missed_mode():
+    case = SEEN["queue"]
+    risk = estimate(lambda phi: {"g": case.margin_of_normal(phi["x"])}, 50, 4000)
+    assert "missed_mode" not in kinds(risk)
+    assert_right(risk, case.p, within=0.15)

@@ -16,7 +16,7 @@ EXACT = 1e-3
 _ORDINARY_SAFETY = 8
 """An ordinary rollout is this many standard deviations of the error from failing."""
 _ROUNDS_REMEMBERED = 3
-_MOST_VARIATION = 1.2
+_MOST_VARIATION = 2.4
 
 
 class Errors(NamedTuple):

@@ -11,7 +11,7 @@ from bayesval.estimators.learned.pool import REPLICATES
 from bayesval.stats.arrays import Flags, Floats, Ints
 from bayesval.stats.findings import Finding, Severity
 
-FEWEST_FAILURES = 5
+FEWEST_FAILURES = 10
 _LONG_SHOTS = 0.6
 _HEAVIER = 0.8
 _POOL_SKEW = 1.1
