@@ -182,7 +182,9 @@ def test_units_and_names_change_no_answer(method):
         assert other.modes()["share"].sum() == pytest.approx(1)
 
 
-@pytest.mark.parametrize(("method", "idle"), [("importance", 20), ("cross_entropy", 11)])
+@pytest.mark.parametrize(
+    ("method", "idle"), [("importance", 20), ("cross_entropy", 11), ("subset", 20)]
+)
 @pytest.mark.parametrize("seed", range(3))
 def test_idle_inputs_do_not_hide_a_mode_that_scouts_meet(method, idle, seed):
     with pm.Model() as model:
