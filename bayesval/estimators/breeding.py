@@ -34,9 +34,10 @@ def offspring(
     mutated = rng.random(children.shape) < max(0.5, 1 / points.shape[1])
     children += mutated * step * rng.standard_normal(children.shape)
     # Blind steps seldom improve many parameters at once, so half follow the local trend.
+    all_scaled = normalised(costs)
     for child in range(0, count, 2):
         start = parents[first[child]]
-        children[child] = start + 2 * step * _downhill(start, points, normalised(costs), rng)
+        children[child] = start + 2 * step * _downhill(start, points, all_scaled, rng)
     return np.clip(children, 0, 1)
 
 

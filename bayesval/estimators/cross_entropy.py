@@ -5,8 +5,6 @@ rollouts are kept and weighted against the blend of all their proposals, so that
 scout met once stays in the fit.
 """
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.special import logsumexp
 
@@ -15,7 +13,6 @@ from bayesval.estimators.descent import next_threshold
 from bayesval.estimators.guidance import guiding_margin
 from bayesval.estimators.interface import Effort, Estimate, Sample, Target
 from bayesval.stats.arrays import Floats
-from bayesval.stats.findings import Finding, Severity
 from bayesval.stats.mixture import SCOUT_SCALE, Mixture
 from bayesval.stats.weights import effective_size
 
@@ -63,11 +60,7 @@ def estimate(target: Target, effort: Effort, rng: np.random.Generator) -> Estima
 
 
 def _by_chains(target: Target, effort: Effort, rng: np.random.Generator) -> Estimate:
-    found = subset.estimate(target, effort, rng)
-    message = "No mixture fitted the way to failure, so subset simulation made the estimate."
-    return replace(
-        found, findings=(Finding("method_changed", Severity.NOTE, message), *found.findings)
-    )
+    return subset.instead(target, effort, rng, "No mixture fitted the way to failure")
 
 
 class _Rounds:

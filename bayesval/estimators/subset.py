@@ -69,6 +69,21 @@ def estimate(
             rollouts = spent * float(np.clip(1.15 * shortfall - 1, 0.3, 4.0))
 
 
+def instead(
+    target: Target,
+    effort: Effort,
+    rng: np.random.Generator,
+    reason: str,
+    remedy: str = "",
+    scout_share: float = SCOUT_SHARE,
+) -> Estimate:
+    """The estimate in the place of a method that gave up, with a note of the `reason`."""
+    found = estimate(target, effort, rng, scout_share)
+    message = f"{reason}, so subset simulation made the estimate."
+    note = Finding("method_changed", Severity.NOTE, message, remedy)
+    return replace(found, findings=(note, *found.findings))
+
+
 def _first_rollouts(precision: float | None, risk: float) -> float:
     """What uncorrelated chains would need for the precision; real ones need more."""
     if precision is None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from bayesval.present import numbers
 from bayesval.present.names import listed
@@ -56,7 +57,7 @@ class Overview:
     def _sure(self) -> str:
         return f"{numbers.exact(self.prob)} probability"
 
-    @property
+    @cached_property
     def _rare(self) -> bool:
         return numbers.any_rare(one.upper for one in self.standings)
 

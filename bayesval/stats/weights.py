@@ -135,15 +135,18 @@ def pareto_k(log_weights: Floats) -> float:
     return float((length * np.log1p(-rate * excess).mean() + 5) / (length + 10))
 
 
+def too_few_failures(ess: float, remedy: str) -> tuple[Finding, ...]:
+    """The finding for an estimate that rests on this many effective failures, if it needs one."""
+    if ess < MIN_FAILURE_ESS:
+        message = f"The estimate rests on {ess:.1f} effective failures, so its interval is widened."
+        return (Finding("failure_ess", Severity.CRITICAL, message, remedy, ess, MIN_FAILURE_ESS),)
+    return ()
+
+
 def weight_findings(failure_log_weights: Floats) -> tuple[Finding, ...]:
     """What is wrong with the weights of the failures. Those of safe rollouts do not matter."""
-    findings = []
     remedy = "Raise the budget, or use the default method."
-    if (ess := effective_size(failure_log_weights)) < MIN_FAILURE_ESS:
-        message = f"The estimate rests on {ess:.1f} effective failures, so its interval is widened."
-        findings.append(
-            Finding("failure_ess", Severity.CRITICAL, message, remedy, ess, MIN_FAILURE_ESS)
-        )
+    findings = list(too_few_failures(effective_size(failure_log_weights), remedy))
     if (k := pareto_k(failure_log_weights)) > MAX_PARETO_K:
         message = (
             f"The failures' weights have a heavy tail (Pareto k = {k:.2f}): larger ones may be "

@@ -57,7 +57,8 @@ def conclude(
             stages, restarts = [], restarts + 1
             continue
         fresh = map(LooseEnds.of, guides, stages[-1].evidence)
-        ends, stages[-1] = list(map(LooseEnds.__add__, ends, fresh)), stages[-1].retired(rng)
+        ends = [old + new for old, new in zip(ends, fresh, strict=True)]
+        stages[-1] = stages[-1].retired(rng)
         if effort.precision is not None and needed <= 0 and len(stages) > 1:
             break
     estimates = []

@@ -17,7 +17,7 @@ def without_surrogate(
 ) -> Estimate:
     """Subset simulation if there are failures to walk down to, and else plain Monte Carlo."""
     both_sides = 0 < guide.evidence.failed.mean() < 1
-    if (guide.rival or ("subset" if both_sides else "monte_carlo")) == "monte_carlo":
+    if guide.rival == "monte_carlo" or not (guide.rival or both_sides):
         return by_counting(target, guide, effort, rng)
     reason = "The margin was too jagged to learn"
     remedy = "Return the metric at every step and reduce it in the rule: that needs fewer rollouts."
@@ -35,10 +35,7 @@ def by_chains(
 ) -> Estimate:
     if effort.left(target) < FEWEST_FOR_SUBSET:
         return monte_carlo.estimate(target, effort, rng)
-    found = subset.estimate(target, effort, rng, scouts)
-    message = f"{reason}, so subset simulation made the estimate."
-    note = Finding("method_changed", Severity.NOTE, message, remedy)
-    return replace(found, findings=(note, *found.findings))
+    return subset.instead(target, effort, rng, reason, remedy, scouts)
 
 
 def by_counting(target: Target, guide: Guide, effort: Effort, rng: np.random.Generator) -> Estimate:

@@ -9,9 +9,9 @@ from bayesval.estimators.interface import POSTERIOR_DRAWS
 from bayesval.estimators.learned.measuring import Stage, shares_of
 from bayesval.estimators.learned.pool import REPLICATES
 from bayesval.stats.arrays import Flags, Floats, Ints
-from bayesval.stats.findings import Finding, Severity
+from bayesval.stats.findings import Finding
+from bayesval.stats.weights import MIN_FAILURE_ESS, too_few_failures
 
-FEWEST_FAILURES = 10
 _LONG_SHOTS = 0.6
 _HEAVIER = 0.8
 _POOL_SKEW = 1.1
@@ -94,19 +94,12 @@ class Tally:
             errors += side * size * (shared + rng.gamma(1 - _SHARED_PRIOR, size=errors.shape))
 
         relative = (errors - errors.mean(axis=0)) / self.estimate
-        relative *= np.where(self.effective_failures < FEWEST_FAILURES, 2.0, 1.0)
+        relative *= np.where(self.effective_failures < MIN_FAILURE_ESS, 2.0, 1.0)
         factors = np.where(relative < 0, np.exp(np.minimum(relative, 0)), 1 + relative)
         return np.minimum(self.estimate * factors / factors.mean(axis=0), 1.0)
 
     def findings(self, policy: int) -> tuple[Finding, ...]:
-        count = float(self.effective_failures[policy])
-        if count >= FEWEST_FAILURES:
-            return ()
-        message = (
-            f"The estimate rests on {count:.1f} effective failures, so its interval is widened."
-        )
-        remedy = "Raise the budget."
-        return (Finding("failure_ess", Severity.CRITICAL, message, remedy, count, FEWEST_FAILURES),)
+        return too_few_failures(float(self.effective_failures[policy]), "Raise the budget.")
 
 
 def _normal_sum(terms: Floats, rng: np.random.Generator) -> Floats:

@@ -63,7 +63,7 @@ def _learn(target: Target, rollouts: int, beyond: int, rng: np.random.Generator)
 def refined(
     target: Target, guide: Guide, rollouts: int, rng: np.random.Generator, spare: int = 0
 ) -> Guide:
-    """Spend at most `rollouts` on improving a guide, and make it ready to measure with."""
+    """Improve a guide for `rollouts`, and `spare` more while it is unsettled; then polish it."""
     # Small rounds would measure the surrogate's error worse than the last ones did.
     end, smallest = target.calls + rollouts, max(SMALLEST_ROUND, len(guide.evidence) // 8)
     for rounds_left in range(min(ROUNDS, rollouts // smallest), 0, -1):

@@ -100,12 +100,11 @@ class Surrogate:
         _, predicted, real = self._compared(fresh)
         return all(np.abs(predicted[key] - real[key]).max() < EXACT for key in real)
 
-    def _ordinary(self, evidence: Evidence) -> tuple[Floats, Floats]:
-        """Predicted and real margins of the first rollouts, which are the likeliest."""
-        first = evidence[: max(len(evidence) // 20, 8)]
-        if first.broken.all():
+    def _overall(self, evidence: Evidence) -> tuple[Floats, Floats]:
+        """Predicted and real margins in the unbroken rollouts; zeros if there is none."""
+        if evidence.broken.all():
             return np.zeros(1), np.zeros(1)
-        _, predicted, real = self._compared(first[~first.broken])
+        _, predicted, real = self._compared(evidence[~evidence.broken])
         return self._combined(predicted), self._combined(real)
 
     def _compared(self, whole: Evidence) -> tuple[Floats, dict[int, Floats], dict[int, Floats]]:
@@ -145,14 +144,12 @@ def fit_surrogate(
             rng,
         )
     fitted = replace(previous, clauses=clauses, terms=terms)
-    fuzz = fitted.fuzz.limited(*fitted._ordinary(evidence))
+    ordinary = evidence[: max(len(evidence) // 20, 8)]  # the first rollouts are the likeliest
+    fuzz = fitted.fuzz.limited(*fitted._overall(ordinary))
     if evidence.only_flags and max(clause.mislabelled for clause in clauses.values()) > _NOISY:
         # A fit this cautious has not learned its own rollouts, and all of them say more than a few.
-        _, predicted, real = fitted._compared(evidence[~evidence.broken])
-        both = fitted._combined(predicted), fitted._combined(real)
-        fuzz = replace(
-            fuzz, size=Errors.of(*both, evidence.failed[~evidence.broken]).side, shape=None
-        )
+        errors = Errors.of(*fitted._overall(evidence), evidence.failed[~evidence.broken])
+        fuzz = replace(fuzz, size=errors.side, shape=None)
     return replace(fitted, fuzz=fuzz)
 
 
